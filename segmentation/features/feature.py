@@ -1,0 +1,51 @@
+"""What every feature is made of: prepare once per image, then pool once per region."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segmentation.regions import RegionMap
+from segmentation.scene import Scene
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Feature:
+    prepare: Callable[[Scene], Any]
+    pool: Callable[[Any, Floats], Floats]  # What was prepared and (H, W) weights, to one vector.
+    pool_regions: Callable[[Any, RegionMap], Floats]  # The same for all of a map's regions at once.
+    size: int
+    version: int  # Bump when output changes, so that stored vectors are made again.
+    dtype: type[np.floating] = np.float32  # Precise enough to store the vectors in.
+    model: str | None = None
+    normalisation: Literal["whiten", "gauss", "none"] = "none"  # Applied later: vectors here are raw.
+    # The vector of a union of disjoint regions, from their (n, size) vectors and (n,) areas.
+    glue: Callable[[NDArray[np.floating], NDArray[np.floating]], Floats] | None = None
+
+    def describe(self, scene: Scene, region_map: RegionMap) -> Floats:
+        """The (R, size) vectors of all regions."""
+        _check_size(scene, region_map.labels, "region map")
+        return self.pool_regions(scene.prepared(self.prepare), region_map)
+
+    def describe_part(self, scene: Scene, weights: NDArray[Any]) -> Floats:
+        """The (size,) vector of a query's box or soft mask, given as (H, W) weights on any scale."""
+        _check_size(scene, weights, "mask")
+        if not np.isfinite(weights).all() or weights.min() < 0:
+            raise ValueError("the mask's weights must be finite and not negative")
+        if not weights.any():
+            raise ValueError("the mask selects no pixels")
+        return self.pool(scene.prepared(self.prepare), (weights / weights.max()).astype(np.float32))
+
+
+def area_weighted_mean(vectors: NDArray[np.floating], areas: NDArray[np.floating]) -> Floats:
+    """The `glue` of any feature that is a mean over pixels."""
+    return np.average(np.asarray(vectors, np.float32), axis=0, weights=areas).astype(np.float32)
+
+
+def _check_size(scene: Scene, array: NDArray[Any], name: str) -> None:
+    if array.shape != scene.pixels.shape[:2]:
+        raise ValueError(f"the {name} has shape {array.shape}, but the image has {scene.pixels.shape[:2]}")

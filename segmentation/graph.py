@@ -1,0 +1,116 @@
+"""DINOv2 (Oquab et al. 2023) as an ONNX graph of ONNX Runtime's fused operators.
+
+The hub publishes weights only. The graph takes one image of any size:
+
+patches : uint8 (rows * columns, 14 * 14 * 3)
+    Each patch's pixels in row, column, channel order.
+row_mix, column_mix : float32 (rows, 37) and (columns, 37)
+    The interpolation from the trained grid of position embeddings to this image's.
+
+It gives `last` and `middle` (layer 6), both float32 (1, 1 + rows * columns, width) and through the
+final layer norm. The class token comes first.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+from safetensors.numpy import load_file
+
+_MIDDLE_LAYER = 6
+_HEAD_WIDTH = 64
+_PIXEL_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
+_PIXEL_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+_FUSED = "com.microsoft"
+
+Floats = NDArray[np.float32]
+
+
+def build_graph(weights_file: Path, *, quantise: bool, keep_float: tuple[str, ...] = ()) -> bytes:
+    """The serialised model. With `quantise`, linear layers not named in `keep_float` run in int8."""
+    weights = load_file(weights_file)
+    graph = _Graph(weights, quantise, keep_float)
+    tokens = graph.embed()
+    for layer in range(sum(name.endswith("norm1.weight") for name in weights)):
+        tokens = graph.block(tokens, f"encoder.layer.{layer}")
+        if layer + 1 == _MIDDLE_LAYER:
+            graph.norm(tokens, "layernorm", output="middle")
+    graph.norm(tokens, "layernorm", output="last")
+
+    inputs = [
+        helper.make_tensor_value_info("patches", TensorProto.UINT8, ["patches", "samples"]),
+        helper.make_tensor_value_info("row_mix", TensorProto.FLOAT, ["rows", "trained"]),
+        helper.make_tensor_value_info("column_mix", TensorProto.FLOAT, ["columns", "trained"]),
+    ]
+    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("last", "middle")]
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
+        ir_version=8,
+    ).SerializeToString()
+
+
+class _Graph:
+    """Collects nodes. Methods take and give the names of tensors."""
+
+    def __init__(self, weights: dict[str, Floats], quantise: bool, keep_float: tuple[str, ...]) -> None:
+        self.weights = weights
+        self.quantise = quantise
+        self.keep_float = keep_float
+        self.width = len(weights["layernorm.weight"])
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def node(self, operator: str, *inputs: str | NDArray[Any], output: str = "", **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        output = output or f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def constant(self, value: NDArray[Any]) -> str:
+        self.constants.append(numpy_helper.from_array(value, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def embed(self) -> str:
+        # The patches do not overlap, so the convolution is a matrix product. It absorbs the pixels' scaling.
+        kernel = self.weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
+        kernel = kernel / _PIXEL_STD[:, None]
+        bias = self.weights["embeddings.patch_embeddings.projection.bias"]
+        bias = bias - (kernel * _PIXEL_MEAN[:, None]).sum(axis=(0, 1, 2))
+        pixels = self.node("Cast", "patches", to=TensorProto.FLOAT)
+        patches = self.node("MatMul", pixels, kernel.reshape(-1, self.width))
+
+        table = self.weights["embeddings.position_embeddings"][0]
+        side = round((len(table) - 1) ** 0.5)
+        positions = self.node("MatMul", "row_mix", (table[1:] + bias).reshape(side, -1))
+        positions = self.node("Reshape", positions, np.array([-1, side, self.width]))
+        positions = self.node("MatMul", "column_mix", positions)
+        positions = self.node("Reshape", positions, np.array([1, -1, self.width]))
+        first = self.weights["embeddings.cls_token"] + table[0]
+        return self.node("Concat", first, self.node("Add", patches, positions), axis=1)
+
+    def block(self, tokens: str, layer: str) -> str:
+        normed = self.norm(tokens, f"{layer}.norm1")
+        heads = [self.linear(normed, f"{layer}.attention.attention.{p}") for p in ("query", "key", "value")]
+        attended = self.node("MultiHeadAttention", *heads, num_heads=self.width // _HEAD_WIDTH, domain=_FUSED)
+        gain = self.weights[f"{layer}.layer_scale1.lambda1"]
+        tokens = self.node("Add", tokens, self.linear(attended, f"{layer}.attention.output.dense", gain))
+
+        hidden = self.linear(self.norm(tokens, f"{layer}.norm2"), f"{layer}.mlp.fc1")
+        hidden = self.node("Gelu", hidden, domain=_FUSED)
+        gain = self.weights[f"{layer}.layer_scale2.lambda1"]
+        return self.node("Add", tokens, self.linear(hidden, f"{layer}.mlp.fc2", gain))
+
+    def norm(self, tokens: str, name: str, output: str = "") -> str:
+        scale, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return self.node("LayerNormalization", tokens, scale, bias, epsilon=1e-6, output=output)
+
+    def linear(self, tokens: str, name: str, gain: Floats | float = 1.0) -> str:
+        matrix, bias = self.weights[f"{name}.weight"].T * gain, self.weights[f"{name}.bias"] * gain
+        if not self.quantise or name.endswith(self.keep_float):
+            return self.node("Add", self.node("MatMul", tokens, matrix), bias)
+        steps = np.maximum(np.abs(matrix).max(axis=0) / 127, np.finfo(np.float32).tiny)
+        codes = np.rint(matrix / steps).astype(np.int8)
+        return self.node("DynamicQuantizeMatMul", tokens, codes, steps, "", bias, domain=_FUSED)
