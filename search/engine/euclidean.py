@@ -1,0 +1,158 @@
+"""Euclidean distance matrices: bounds on them from the codes, and exact ones from the vectors."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from search.engine.dots import TILE, coarse_dots, coarse_tile_dots, fine_dots, fine_tile_dots
+from search.index.codes import (
+    ERROR_L2,
+    GROUP_ROWS,
+    LOW,
+    PER_PLANE,
+    SLICE_BYTES,
+    SLICE_DIMS,
+    SQUARED_NORM,
+    STEP,
+)
+from search.index.jit import finite_kernel, half_to_double, kernel, pointer
+
+_SCALE, _SUM, _SQUARED_NORM, _ERROR = range(4)
+
+
+class CodedQuery(NamedTuple):
+    """The parts of all terms, each less a segment's centre and rounded to ``scale * levels``."""
+
+    levels: NDArray[np.int8]  # (parts + TILE, dim rounded up to whole slices)
+    scalars: NDArray[np.float64]  # (parts, 4): scale, then the rounded vector's sum, squared norm and error.
+    centres: NDArray[np.int64]  # (parts,): the address of the centre that each part is coded for.
+
+
+@register_jitable
+def new_coded_query(parts: int, dim: int) -> CodedQuery:
+    levels = np.zeros((parts + TILE, dim + SLICE_DIMS), np.int8)
+    return CodedQuery(levels, np.empty((parts, 4), np.float64), np.zeros(parts, np.int64))
+
+
+@finite_kernel
+def _code_part(vector: NDArray, segment: Any, levels: NDArray, scalars: NDArray) -> None:
+    centre = pointer(segment.centre, np.float32)
+    largest = 1e-30
+    for d in range(segment.dim):
+        magnitude = abs(vector[d] - centre[d])
+        largest = magnitude if magnitude > largest else largest
+    scale, per_scale = largest / 127, 127 / largest
+    total = squared_norm = squared_error = 0.0
+    for d in range(segment.dim):
+        centred = vector[d] - centre[d]
+        level = np.rint(centred * per_scale)
+        levels[d] = np.int32(level)
+        total += scale * level
+        squared_norm += (scale * level) ** 2
+        squared_error += (centred - scale * level) ** 2
+    scalars[_SCALE], scalars[_SUM], scalars[_SQUARED_NORM] = scale, total, squared_norm
+    # The margins cover rounding to float32, and squares too small for it.
+    scalars[_ERROR] = np.sqrt(squared_error) * (1 + 2.0**-20) + 1e-17
+
+
+@kernel
+def _fill_dots(
+    segment: Any, levels: NDArray, parts: int, row: int, rows: int, fine: bool, out: NDArray
+) -> None:
+    """Write the dot products of ``levels[:parts]`` with the codes of whole groups into ``out``, as int32s."""
+    slices = (segment.dim + SLICE_DIMS - 1) // SLICE_DIMS
+    query_stride, out_stride = levels.strides[0], out.strides[0]
+    for column in range(0, rows, GROUP_ROWS):
+        offset = (row + column) // GROUP_ROWS * slices * SLICE_BYTES
+        high, low = segment.coarse + offset, segment.fine + offset
+        part = 0
+        while part < parts:
+            query = np.int64(levels.ctypes.data) + part * query_stride
+            to = np.int64(out.ctypes.data) + part * out_stride + 4 * column
+            tile = parts - part >= TILE - 1
+            if tile and fine:
+                fine_tile_dots(high, low, slices, query, query_stride, to, out_stride)
+            elif tile:
+                coarse_tile_dots(high, low, slices, query, query_stride, to, out_stride)
+            elif fine:
+                fine_dots(high, low, slices, query, query_stride, to, out_stride)
+            else:
+                coarse_dots(high, low, slices, query, query_stride, to, out_stride)
+            part += TILE if tile else 1
+
+
+@finite_kernel
+def _dots_to_bounds(
+    segment: Any, query: NDArray, row: int, rows: int, fine: bool, side: float, out: NDArray
+) -> None:
+    """Turn one part's dot products into bounds, in place, by the triangle inequality."""
+    start, stride, plane = segment.scalars + 4 * row, 4 * segment.padded_rows, PER_PLANE * fine
+    low, step = pointer(start + LOW * stride, np.float32), pointer(start + STEP * stride, np.float32)
+    squared_norm = pointer(start + (SQUARED_NORM + plane) * stride, np.float32)
+    error = pointer(start + (ERROR_L2 + plane) * stride, np.float32)
+    # The square is a difference of terms up to sqrt(dim) times the squared norms, each rounded to float32.
+    margin = 1 + side * 2.0**-19 * (1 + np.sqrt(segment.dim))
+    per_norm, constant = np.float32(margin), np.float32(margin * query[_SQUARED_NORM])
+    per_low = np.float32(-2 * query[_SUM])
+    per_dot = np.float32(-2 * query[_SCALE] / (16 if fine else 1))
+    per_step = np.float32(query[_SUM] if fine else 0.0)
+    sign, query_error, zero = np.float32(side), np.float32(query[_ERROR]), np.float32(0)
+    for i in range(rows):
+        dot = np.float32(np.float32(out[i]).view(np.int32))
+        square = (
+            constant + per_norm * squared_norm[i] + per_low * low[i] + step[i] * (per_dot * dot + per_step)
+        )
+        bound = np.sqrt(square if square > zero else zero) + sign * (error[i] + query_error)
+        out[i] = bound if bound > zero else zero
+
+
+@kernel
+def bound_distances(
+    segment: Any,
+    term: Any,
+    queries: NDArray,
+    coded: CodedQuery,
+    row: int,
+    rows: int,
+    fine: bool,
+    side: float,
+    block: NDArray,
+) -> int:
+    """Bound the distances from a term's parts to ``rows`` rows of a segment, from ``row`` on.
+
+    ``side`` is -1 for lower bounds and 1 for upper ones. They go to ``block``, a float32 matrix with
+    TILE rows and 2 * GROUP_ROWS columns to spare, from the column on that is returned.
+    """
+    column = row % GROUP_ROWS
+    row, rows = row - column, (column + rows + GROUP_ROWS - 1) // GROUP_ROWS * GROUP_ROWS
+    for part in range(term.first_part, term.first_part + term.parts):
+        if coded.centres[part] != segment.centre:
+            _code_part(queries[part], segment, coded.levels[part], coded.scalars[part])
+            coded.centres[part] = segment.centre
+    _fill_dots(segment, coded.levels[term.first_part :], term.parts, row, rows, fine, block)
+    for part in range(term.parts):
+        _dots_to_bounds(segment, coded.scalars[term.first_part + part], row, rows, fine, side, block[part])
+    return column
+
+
+@finite_kernel
+def exact_distances(segment: Any, queries: NDArray, row: int, vector: NDArray, out: NDArray) -> None:
+    """Fill ``out[part, i]`` with the float64 distance from ``queries[part]`` to row ``row + i``."""
+    dim = segment.dim
+    for i in range(out.shape[1]):
+        address = segment.vectors + (row + i) * dim * segment.itemsize
+        if segment.itemsize == 2:
+            halves = pointer(address, np.uint16)
+            for d in range(dim):
+                vector[d] = half_to_double(halves[d])
+        else:
+            singles = pointer(address, np.float32)
+            for d in range(dim):
+                vector[d] = singles[d]
+        for part in range(out.shape[0]):
+            square = 0.0
+            for d in range(dim):
+                square += (queries[part, d] - vector[d]) ** 2
+            out[part, i] = np.sqrt(square)

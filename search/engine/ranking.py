@@ -1,0 +1,71 @@
+"""The answer to a search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Match(NamedTuple):
+    """One part of one reference, and the region of a hit that it is matched to."""
+
+    reference: int
+    part: int
+    region: int
+    distance: float
+    box: tuple[float, float, float, float]
+
+
+class Matchings(NamedTuple):
+    """The matchings of all hits. A column is a part; a region of -1 means that it is left over."""
+
+    parts: list[tuple[int, int]]  # Each column's reference, and its number among that reference's parts.
+    regions: NDArray[np.int64]  # (hits, parts)
+    distances: NDArray[np.float64]  # (hits, parts)
+    boxes: NDArray[np.float32]  # (hits, parts, 4)
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    oid: int
+    distance: float
+    _matchings: Matchings = field(repr=False, compare=False)
+    _row: int = field(repr=False, compare=False)
+
+    @property
+    def matches(self) -> tuple[Match, ...]:
+        """One for each part that has a region, by reference and part."""
+        parts, *arrays = self._matchings
+        columns = zip(parts, *(array[self._row].tolist() for array in arrays), strict=True)
+        return tuple(
+            Match(reference, part, region, distance, tuple(box))
+            for (reference, part), region, distance, box in columns
+            if region >= 0
+        )
+
+    @property
+    def pairs(self) -> tuple[tuple[int, int], ...]:
+        """(query region, image region) pairs. The parts of several references are numbered through."""
+        regions = self._matchings.regions[self._row].tolist()
+        return tuple((part, region) for part, region in enumerate(regions) if region >= 0)
+
+
+@dataclass(frozen=True)
+class Stats:
+    """How many images reached each stage."""
+
+    method: str  # The one that ran, never "auto".
+    images: int  # Those that passed the filters.
+    refined: int  # Those that passed the first bound, and were given a tighter one.
+    candidates: int  # Those that passed every bound from the codes.
+    matchings: int  # Those whose vectors were read and matched.
+
+
+class Ranking(list[Hit]):
+    """Hits by distance, then by id."""
+
+    def __init__(self, hits: Sequence[Hit], stats: Stats) -> None:
+        super().__init__(hits)
+        self.stats = stats

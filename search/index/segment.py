@@ -1,0 +1,112 @@
+"""A segment: one immutable, memory-mapped file of images. docs/formats.md describes its bytes."""
+
+import math
+import mmap
+import os
+import struct
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from search.index.codes import GROUP_ROWS, SCALARS, SLICE_DIMS
+from search.index.entry import GEOMETRY_COLUMNS, Entry
+from search.index.errors import IndexDamaged
+
+MAGIC = b"RBIRSEG\0"
+VERSION = 1
+# Magic, version, CRC-32 of all that follows the header, dim, bytes a value, images, rows.
+HEADER = struct.Struct("<8sIIIIQQ24x")
+ALIGNMENT = 64
+
+
+class Section(NamedTuple):
+    offset: int
+    dtype: np.dtype
+    shape: tuple[int, ...]
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.dtype.itemsize * math.prod(self.shape)
+
+
+def layout(dim: int, dtype: str, images: int, rows: int) -> dict[str, Section]:
+    """Where each array lies in a segment, in file order."""
+    groups = math.ceil(rows / GROUP_ROWS)
+    plane = (groups, math.ceil(dim / SLICE_DIMS), GROUP_ROWS, SLICE_DIMS // 2)
+    arrays = {
+        "vectors": (dtype, (rows, dim)),
+        "coarse": ("uint8", plane),
+        "fine": ("uint8", plane),
+        "scalars": ("float32", (SCALARS, groups * GROUP_ROWS)),
+        "centre": ("float32", (dim,)),
+        "spans": ("uint16", (rows, 2)),
+        "geometry": ("float32", (rows, GEOMETRY_COLUMNS)),
+        "oids": ("int64", (images,)),
+        "leaves": ("int64", (images,)),
+        "offsets": ("int64", (images + 1,)),
+    }
+    sections, offset = {}, HEADER.size
+    for name, (kind, shape) in arrays.items():
+        sections[name] = Section(offset, np.dtype(kind), shape)
+        offset = math.ceil(sections[name].end / ALIGNMENT) * ALIGNMENT
+    return sections
+
+
+# A segment as kernels see it: the addresses of its arrays, valid while the Segment object lives.
+_ADDRESSES = ("vectors", "coarse", "fine", "scalars", "centre", "spans", "geometry")
+SEGMENT = np.dtype([(name, np.int64) for name in (*_ADDRESSES, "padded_rows", "dim", "itemsize")])
+
+
+class Segment:
+    """A mapped segment. Kernels check no bounds, so whatever they use as an index is checked here."""
+
+    def __init__(self, path: Path, dim: int, dtype: str) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            sections = self._read_header(file.read(HEADER.size), dim, dtype)
+            size, expected = os.fstat(file.fileno()).st_size, sections["offsets"].end
+            if size != expected:
+                raise IndexDamaged(f"{path} has {size} bytes instead of {expected}")
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        arrays: dict[str, NDArray] = {
+            name: np.frombuffer(self._map, kind, math.prod(shape), offset).reshape(shape)
+            for name, (offset, kind, shape) in sections.items()
+        }
+        self.vectors, self.spans, self.geometry = arrays["vectors"], arrays["spans"], arrays["geometry"]
+        self.oids, self.leaves, self.offsets = arrays["oids"], arrays["leaves"], arrays["offsets"]
+        self.regions = np.diff(self.offsets)
+        self._check_offsets()
+        addresses = (arrays[name].ctypes.data for name in _ADDRESSES)
+        self.record = (*addresses, arrays["scalars"].shape[1], dim, self.vectors.itemsize)
+
+    def _read_header(self, header: bytes, dim: int, dtype: str) -> dict[str, Section]:
+        if len(header) < HEADER.size or not header.startswith(MAGIC):
+            raise IndexDamaged(f"{self.path} is not a segment")
+        _, version, self._checksum, its_dim, itemsize, images, rows = HEADER.unpack(header)
+        if version != VERSION:
+            raise IndexDamaged(f"{self.path} has format version {version}, not {VERSION}")
+        if (its_dim, itemsize) != (dim, np.dtype(dtype).itemsize):
+            raise IndexDamaged(f"{self.path} belongs to another index")
+        return layout(dim, dtype, images, rows)
+
+    def _check_offsets(self) -> None:
+        rows = len(self.vectors)
+        inside = self.offsets[0] == self.offsets.min() == 0 and self.offsets[-1] == self.offsets.max() == rows
+        if not (inside and (self.leaves >= 1).all() and (self.leaves <= self.regions).all()):
+            raise IndexDamaged(f"{self.path} has a broken offsets table")
+
+    def __len__(self) -> int:
+        return len(self.oids)
+
+    def entry(self, slot: int) -> Entry:
+        """The image in a slot, as read-only views of the file."""
+        rows = slice(self.offsets[slot], self.offsets[slot + 1])
+        return Entry(int(self.oids[slot]), self.vectors[rows], self.spans[rows], self.geometry[rows])
+
+    def verify(self) -> None:
+        """Read every byte, and raise IndexDamaged if one has changed."""
+        if zlib.crc32(memoryview(self._map)[HEADER.size :]) != self._checksum:
+            raise IndexDamaged(f"{self.path} does not match its checksum")
