@@ -18,7 +18,7 @@ __all__ = ["Encoder", "Encoders", "ModelUnavailable", "Tokens", "token_grid"]
 PATCH_SIDE = 14
 _TOKENS_PER_IMAGE = 384
 _TRAINED_GRID_SIDE = 37
-_GRAPH_VERSION = 1  # Bump when the graph changes, so that cached ones are built again.
+_GRAPH_VERSION = 2  # Bump when the graph changes, so that cached ones are built again.
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
@@ -39,8 +39,6 @@ class Encoder:
         options.intra_op_num_threads = threads
         # Idle threads would otherwise spin, on cores that searches and other workers need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        # On x86 without VNNI, take the slower int8 kernels that cannot saturate.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = runtime.InferenceSession(
             graph_file, options, [_CUDA, _CPU] if _has_cuda() else [_CPU]
         )

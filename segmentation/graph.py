@@ -23,6 +23,8 @@ _MIDDLE_LAYER = 6
 _HEAD_WIDTH = 64
 _PIXEL_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 _PIXEL_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+# x86 without VNNI adds two products in 16 bits: 2 * 255 * 64 still fits, so every CPU gets the same sums.
+_LARGEST_CODE = 64
 _FUSED = "com.microsoft"
 
 Floats = NDArray[np.float32]
@@ -36,8 +38,8 @@ def build_graph(weights_file: Path, *, quantise: bool, keep_float: tuple[str, ..
     for layer in range(sum(name.endswith("norm1.weight") for name in weights)):
         tokens = graph.block(tokens, f"encoder.layer.{layer}")
         if layer + 1 == _MIDDLE_LAYER:
-            graph.norm(tokens, "layernorm", output="middle")
-    graph.norm(tokens, "layernorm", output="last")
+            graph.norm(tokens, *graph.parameters("layernorm"), output="middle")
+    graph.norm(tokens, *graph.parameters("layernorm"), output="last")
 
     inputs = [
         helper.make_tensor_value_info("patches", TensorProto.UINT8, ["patches", "samples"]),
@@ -92,25 +94,41 @@ class _Graph:
         return self.node("Concat", first, self.node("Add", patches, positions), axis=1)
 
     def block(self, tokens: str, layer: str) -> str:
-        normed = self.norm(tokens, f"{layer}.norm1")
-        heads = [self.linear(normed, f"{layer}.attention.attention.{p}") for p in ("query", "key", "value")]
+        projections = [f"{layer}.attention.attention.{name}" for name in ("query", "key", "value")]
+        heads = self.norm_then_linear(tokens, f"{layer}.norm1", projections)
         attended = self.node("MultiHeadAttention", *heads, num_heads=self.width // _HEAD_WIDTH, domain=_FUSED)
-        gain = self.weights[f"{layer}.layer_scale1.lambda1"]
-        tokens = self.node("Add", tokens, self.linear(attended, f"{layer}.attention.output.dense", gain))
+        update = self.linear_then_scale(attended, f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
+        tokens = self.node("Add", tokens, update)
 
-        hidden = self.linear(self.norm(tokens, f"{layer}.norm2"), f"{layer}.mlp.fc1")
+        [hidden] = self.norm_then_linear(tokens, f"{layer}.norm2", [f"{layer}.mlp.fc1"])
         hidden = self.node("Gelu", hidden, domain=_FUSED)
-        gain = self.weights[f"{layer}.layer_scale2.lambda1"]
-        return self.node("Add", tokens, self.linear(hidden, f"{layer}.mlp.fc2", gain))
+        update = self.linear_then_scale(hidden, f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
+        return self.node("Add", tokens, update)
 
-    def norm(self, tokens: str, name: str, output: str = "") -> str:
-        scale, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+    def norm(self, tokens: str, scale: Floats, bias: Floats, output: str = "") -> str:
         return self.node("LayerNormalization", tokens, scale, bias, epsilon=1e-6, output=output)
 
-    def linear(self, tokens: str, name: str, gain: Floats | float = 1.0) -> str:
-        matrix, bias = self.weights[f"{name}.weight"].T * gain, self.weights[f"{name}.bias"] * gain
+    def norm_then_linear(self, tokens: str, norm: str, names: list[str]) -> list[str]:
+        """Linear layers after a norm, with its bias and half of its scale moved into them.
+
+        The function is the same, but the channels that get quantised have more even ranges.
+        """
+        scale, shift = self.parameters(norm)
+        moved = np.sqrt(np.abs(scale) + 1e-3)
+        normed = self.norm(tokens, scale / moved, np.zeros_like(shift))
+        layers = {name: self.parameters(name) for name in names}
+        return [self.linear(normed, name, w * moved, b + w @ shift) for name, (w, b) in layers.items()]
+
+    def linear_then_scale(self, tokens: str, name: str, layer_scale: str) -> str:
+        (weight, bias), gain = self.parameters(name), self.weights[f"{layer_scale}.lambda1"]
+        return self.linear(tokens, name, weight * gain[:, None], bias * gain)
+
+    def linear(self, tokens: str, name: str, weight: Floats, bias: Floats) -> str:
         if not self.quantise or name.endswith(self.keep_float):
-            return self.node("Add", self.node("MatMul", tokens, matrix), bias)
-        steps = np.maximum(np.abs(matrix).max(axis=0) / 127, np.finfo(np.float32).tiny)
-        codes = np.rint(matrix / steps).astype(np.int8)
+            return self.node("Add", self.node("MatMul", tokens, weight.T), bias)
+        steps = np.maximum(np.abs(weight).max(axis=1) / _LARGEST_CODE, np.finfo(np.float32).tiny)
+        codes = np.rint(weight.T / steps).astype(np.int8)
         return self.node("DynamicQuantizeMatMul", tokens, codes, steps, "", bias, domain=_FUSED)
+
+    def parameters(self, name: str) -> tuple[Floats, Floats]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
