@@ -1,0 +1,11 @@
+from django.urls import path
+
+from catalog import views
+
+urlpatterns = [
+    path("", views.browse, name="browse"),
+    path("progress/", views.progress, name="progress"),
+    path("failures/", views.failures, name="failures"),
+    path("upload/", views.upload, name="upload"),
+    path("previews/<int:image_id>/<slug:stamp>/<slug:size>.jpg", views.preview, name="preview"),
+]

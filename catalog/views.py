@@ -1,0 +1,123 @@
+"""Browsing and adding photos."""
+
+from typing import TypedDict
+
+from django.core.exceptions import BadRequest
+from django.core.files.uploadedfile import UploadedFile
+from django.core.paginator import Paginator
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.template.loader import render_to_string
+from django.utils.cache import add_never_cache_headers, patch_cache_control
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_http_methods, require_safe
+
+from catalog import jobs, previews, uploads
+from catalog.models import Image, Library
+
+PAGE_SIZE = 100
+YEAR_SECONDS = 365 * 24 * 3600
+
+
+def _number(request: HttpRequest, name: str) -> int | None:
+    try:
+        return int(request.GET[name]) if name in request.GET else None
+    except ValueError as error:
+        raise BadRequest(f"{name} must be a whole number") from error
+
+
+def _has_samples() -> bool:
+    return Library.objects.filter(kind=Library.Kind.SAMPLES).exists()
+
+
+@require_safe
+def browse(request: HttpRequest) -> HttpResponse:
+    images = Image.objects.visible().order_by("-pk")
+    # Links to other pages name the newest photo, so that an import does not move the pages' contents.
+    newest = _number(request, "newest") or images.values_list("pk", flat=True).first() or 0
+    # A join would also run for every row that a late page skips.
+    listed = images.filter(pk__lte=newest).prefetch_related("file")
+    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {
+        "page": page,
+        "newest": newest,
+        "room": max(PAGE_SIZE - page.paginator.count, 0),
+        "progress": jobs.progress(),
+        "has_samples": _has_samples(),
+    }
+    return render(request, "catalog/browse.html", context)
+
+
+@require_GET
+@never_cache
+def progress(request: HttpRequest) -> HttpResponse:
+    """What has changed for a browse page that shows photos up to `newest` and has `room` for more."""
+    newest = _number(request, "newest") or 0
+    room = min(max(_number(request, "room") or 0, 0), PAGE_SIZE)
+    newer = Image.objects.visible().filter(pk__gt=newest).order_by("pk")
+    arrivals = list(newer.select_related("file")[:room])
+    state = jobs.progress()
+    return JsonResponse(
+        {
+            "summary": render_to_string("catalog/_summary.html", {"progress": state}),
+            "activity": render_to_string("catalog/_activity.html", {"progress": state}),
+            "tiles": render_to_string("catalog/_tiles.html", {"images": arrivals}),
+            "newer": newer.count(),
+            "waiting": state.waiting,
+            "hasSamples": _has_samples(),
+        }
+    )
+
+
+@require_safe
+def failures(request: HttpRequest) -> HttpResponse:
+    files = jobs.failed_files().select_related("library").order_by("-pk")
+    page = Paginator(files, PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "catalog/failures.html", {"page": page})
+
+
+class Receipt(TypedDict):
+    name: str
+    state: str
+    message: str
+
+
+def _receive(file: UploadedFile) -> Receipt:
+    try:
+        is_new = uploads.accept(file).is_new
+    except uploads.UploadRefused as refusal:
+        state, message = "refused", str(refusal)
+    else:
+        state, message = ("added", "Added") if is_new else ("known", "Already uploaded")
+    return Receipt(name=file.name or "", state=state, message=message)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def upload(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "catalog/upload.html")
+    receipts = [_receive(file) for file in request.FILES.getlist("photos")]
+    status = 200 if receipts else 400
+    if not request.accepts("text/html"):
+        return JsonResponse({"receipts": receipts}, status=status)
+    context = {"receipts": receipts, "nothing_chosen": not receipts}
+    return render(request, "catalog/upload.html", context, status=status)
+
+
+@require_safe
+def preview(request: HttpRequest, image_id: int, stamp: str, size: str) -> FileResponse:
+    image = get_object_or_404(Image.objects.visible(), pk=image_id)
+    if size not in previews.SIDES or not image.content_hash.startswith(stamp):
+        raise Http404
+    # The small preview outlives an offline original. As a stand-in it must not be kept.
+    for served in dict.fromkeys([size, "small"]):
+        try:
+            response = FileResponse(previews.open_preview(image, served), content_type="image/jpeg")
+        except previews.PreviewUnavailable:
+            continue
+        if served == size:
+            patch_cache_control(response, private=True, max_age=YEAR_SECONDS, immutable=True)
+        else:
+            add_never_cache_headers(response)
+        return response
+    raise Http404

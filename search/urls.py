@@ -1,0 +1,8 @@
+from django.urls import path
+
+from search import views
+
+urlpatterns = [
+    path("images/<int:image_id>/", views.image, name="image"),
+    path("search/", views.results, name="results"),
+]

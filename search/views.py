@@ -1,0 +1,115 @@
+"""The page on which a person points at something, and the page of what was found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from catalog.models import Image, RegionMap
+from search import references
+from search.answers import answer, default_preset
+from search.outlines import Overlay, overlay
+from search.query import MAX_PARTS, Part, Query, QueryError, Reference, Result
+from search.selection import LAST_PAGE, PAGE_SIZE, Selection
+from segmentation import ree, regions
+from segmentation.presets import PRESETS
+from segmentation.segmenters import SEGMENTERS
+
+
+@dataclass(frozen=True)
+class Hit:
+    result: Result
+    image: Image
+    overlay: Overlay
+    selection: Selection  # The matched regions, as the start of another search.
+
+
+def _explains_refusals(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    @wraps(view)
+    def wrapper(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        try:
+            return view(request, **kwargs)
+        except QueryError as error:
+            return render(request, "search/refused.html", {"cause": str(error)}, status=400)
+
+    return wrapper
+
+
+def _selection(request: HttpRequest, **defaults: Any) -> Selection:
+    return Selection.parse(request.GET, preset=default_preset(), **defaults)
+
+
+def _photo(image_id: int) -> Image:
+    return get_object_or_404(Image.objects.visible().select_related("file"), pk=image_id)
+
+
+def _parts(region_map: regions.RegionMap, selection: Selection) -> list[Part]:
+    parts = references.selection_parts(region_map, selection.regions)
+    parts += [Part(box=box) for box in selection.boxes]
+    if len(parts) > MAX_PARTS:
+        raise QueryError(f"A search has at most {MAX_PARTS} parts, and this one has {len(parts)}.")
+    return parts
+
+
+def _hits(found: list[Result], preset: str) -> list[Hit]:
+    segmenter = PRESETS[preset].segmenter
+    rows = RegionMap.objects.filter(
+        image__in=[result.image for result in found],
+        segmenter=segmenter,
+        version=SEGMENTERS[segmenter].version,
+    )
+    by_image = {row.image_id: row for row in rows.select_related("image__file")}
+    hits = []
+    for result in found:
+        if row := by_image.get(result.image):  # A photo may go between the search and this query.
+            matched = [(match.part, Part(regions=[match.region])) for match in result.matches]
+            again = Selection(image=result.image, regions=[m.region for m in result.matches], preset=preset)
+            hits.append(Hit(result, row.image, overlay(row.unpack(), matched), again))
+    return hits
+
+
+@require_safe
+@_explains_refusals
+def image(request: HttpRequest, image_id: int) -> HttpResponse:
+    photo = _photo(image_id)
+    selection = _selection(request, image=image_id)
+    region_map = references.stored_region_map(photo.pk, selection.preset)
+    height, width = region_map.labels.shape
+    picked = [region for part in _parts(region_map, selection) for region in part.regions or []]
+    canvas = {
+        "width": width,
+        "height": height,
+        "runs": ree.runs_text(region_map.labels),
+        "regions": region_map.leaves_of(picked),
+        "boxes": selection.boxes,
+    }
+    references.warm_up(photo)
+    return render(request, "search/image.html", {"image": photo, "selection": selection, "canvas": canvas})
+
+
+@require_safe
+@_explains_refusals
+def results(request: HttpRequest) -> HttpResponse:
+    selection = _selection(request)
+    photo = _photo(selection.image)
+    region_map = references.stored_region_map(photo.pk, selection.preset)
+    parts = _parts(region_map, selection)
+    page, end = selection.page, selection.page * PAGE_SIZE
+    reference = Reference(image=photo.pk, parts=parts)
+    # One hit more than is shown tells whether there is another page.
+    found = answer(Query(references=[reference], preset=selection.preset, k=end + 1, exclude=[photo.pk]))
+    context = {
+        "image": photo,
+        "selection": selection,
+        "overlay": overlay(region_map, enumerate(parts)),
+        "preset": PRESETS[selection.preset],
+        "hits": _hits(found.results[end - PAGE_SIZE : end], selection.preset),
+        "stats": found.stats,
+        "previous_url": page > 1 and selection.results_url(page - 1),
+        "next_url": len(found.results) > end and page < LAST_PAGE and selection.results_url(page + 1),
+    }
+    return render(request, "search/results.html", context)
