@@ -50,7 +50,7 @@ def new_scratch(problem: Problem) -> Scratch:
 
 @kernel
 def _share(cost: float, term: Any, image: Any, use_penalty: bool, references: int) -> float:
-    """What a matching of this cost adds to the image's distance. It grows with the cost, so bounds carry over."""
+    """What a matching adds to the image's distance. It grows with the cost, so bounds carry over."""
     pairs = min(term.parts, image.leaves)
     if use_penalty:
         return (cost + (term.parts - pairs) * term.penalty) / (term.parts * references)

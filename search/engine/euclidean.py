@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from search.engine.dots import TILE, coarse_dots, coarse_tile_dots, fine_dots, fine_tile_dots
 from search.index.codes import (
+    ERROR_ALONG,
     ERROR_L2,
     GROUP_ROWS,
     LOW,
@@ -83,29 +84,68 @@ def _fill_dots(
             part += TILE if tile else 1
 
 
+@kernel
+def _scalar(segment: Any, which: int, row: int) -> Any:
+    return pointer(segment.scalars + 4 * (which * segment.padded_rows + row), np.float32)
+
+
+@kernel
+def _rounding(segment: Any) -> float:
+    """How far float32 may be off in a squared distance, as a share of the two squared norms.
+
+    The square is a difference of a few terms that are up to sqrt(dim) times as large as those.
+    """
+    return 2.0**-19 * (1 + np.sqrt(segment.dim))
+
+
 @finite_kernel
-def _dots_to_bounds(
-    segment: Any, query: NDArray, row: int, rows: int, fine: bool, side: float, out: NDArray
-) -> None:
-    """Turn one part's dot products into bounds, in place, by the triangle inequality."""
-    start, stride, plane = segment.scalars + 4 * row, 4 * segment.padded_rows, PER_PLANE * fine
-    low, step = pointer(start + LOW * stride, np.float32), pointer(start + STEP * stride, np.float32)
-    squared_norm = pointer(start + (SQUARED_NORM + plane) * stride, np.float32)
-    error = pointer(start + (ERROR_L2 + plane) * stride, np.float32)
-    # The square is a difference of terms up to sqrt(dim) times the squared norms, each rounded to float32.
-    margin = 1 + side * 2.0**-19 * (1 + np.sqrt(segment.dim))
+def _fine_bounds(segment: Any, query: NDArray, row: int, rows: int, side: float, out: NDArray) -> None:
+    """Turn one part's dot products with the fine codes into bounds, in place, by the triangle inequality."""
+    low, step = _scalar(segment, LOW, row), _scalar(segment, STEP, row)
+    squared_norm = _scalar(segment, SQUARED_NORM + PER_PLANE, row)
+    error = _scalar(segment, ERROR_L2 + PER_PLANE, row)
+    margin = 1 + side * _rounding(segment)
     per_norm, constant = np.float32(margin), np.float32(margin * query[_SQUARED_NORM])
-    per_low = np.float32(-2 * query[_SUM])
-    per_dot = np.float32(-2 * query[_SCALE] / (16 if fine else 1))
-    per_step = np.float32(query[_SUM] if fine else 0.0)
-    sign, query_error, zero = np.float32(side), np.float32(query[_ERROR]), np.float32(0)
+    per_low, per_step = np.float32(-2 * query[_SUM]), np.float32(query[_SUM])
+    per_dot = np.float32(-2 * query[_SCALE] / 16)
+    sign, query_error = np.float32(side), np.float32(query[_ERROR])
     for i in range(rows):
         dot = np.float32(np.float32(out[i]).view(np.int32))
         square = (
             constant + per_norm * squared_norm[i] + per_low * low[i] + step[i] * (per_dot * dot + per_step)
         )
-        bound = np.sqrt(square if square > zero else zero) + sign * (error[i] + query_error)
-        out[i] = bound if bound > zero else zero
+        out[i] = _not_negative(np.sqrt(_not_negative(square)) + sign * (error[i] + query_error))
+
+
+@finite_kernel
+def _coarse_bounds(segment: Any, query: NDArray, row: int, rows: int, side: float, out: NDArray) -> None:
+    """The same for the coarse codes, whose error is large enough to be worth a sharper argument.
+
+    With x = c + r, the only unknown in |q - x|^2 is q.r. Write q = share * c + rest: c.r is stored, and
+    |rest.r| <= |rest| |r|. The triangle inequality would have |q - c| in place of the shorter |rest|.
+    """
+    low, step = _scalar(segment, LOW, row), _scalar(segment, STEP, row)
+    squared_norm, error = _scalar(segment, SQUARED_NORM, row), _scalar(segment, ERROR_L2, row)
+    along, rounding = _scalar(segment, ERROR_ALONG, row), _rounding(segment)
+    per_norm, constant = (
+        np.float32(1 + side * rounding),
+        np.float32((1 + side * rounding) * query[_SQUARED_NORM]),
+    )
+    whole = np.float32((1 + rounding) * query[_SQUARED_NORM] + 1e-34)
+    per_low, per_dot = np.float32(query[_SUM]), np.float32(query[_SCALE])
+    sign, query_error, two = np.float32(side), np.float32(query[_ERROR]), np.float32(2)
+    for i in range(rows):
+        dot = per_low * low[i] + step[i] * (per_dot * np.float32(np.float32(out[i]).view(np.int32)))
+        share = dot / (squared_norm[i] + np.float32(1e-24))
+        unknown = error[i] * np.sqrt(_not_negative(whole - share * dot))
+        norms = constant + per_norm * (squared_norm[i] + error[i] * error[i])
+        square = norms + two * (along[i] - share * along[i] - dot + sign * unknown)
+        out[i] = _not_negative(np.sqrt(_not_negative(square)) + sign * query_error)
+
+
+@finite_kernel
+def _not_negative(value: np.float32) -> np.float32:
+    return value if value > np.float32(0) else np.float32(0)
 
 
 @kernel
@@ -133,7 +173,10 @@ def bound_distances(
             coded.centres[part] = segment.centre
     _fill_dots(segment, coded.levels[term.first_part :], term.parts, row, rows, fine, block)
     for part in range(term.parts):
-        _dots_to_bounds(segment, coded.scalars[term.first_part + part], row, rows, fine, side, block[part])
+        if fine:
+            _fine_bounds(segment, coded.scalars[term.first_part + part], row, rows, side, block[part])
+        else:
+            _coarse_bounds(segment, coded.scalars[term.first_part + part], row, rows, side, block[part])
     return column
 
 

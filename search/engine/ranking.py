@@ -23,8 +23,7 @@ class Matchings(NamedTuple):
 
     parts: list[tuple[int, int]]  # Each column's reference, and its number among that reference's parts.
     regions: NDArray[np.int64]  # (hits, parts)
-    distances: NDArray[np.float64]  # (hits, parts)
-    boxes: NDArray[np.float32]  # (hits, parts, 4)
+    details: NDArray[np.float64]  # (hits, parts, 5): the distance, then the region's box.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +36,11 @@ class Hit:
     @property
     def matches(self) -> tuple[Match, ...]:
         """One for each part that has a region, by reference and part."""
-        parts, *arrays = self._matchings
-        columns = zip(parts, *(array[self._row].tolist() for array in arrays), strict=True)
+        parts, regions, details = self._matchings
+        columns = zip(parts, regions[self._row].tolist(), details[self._row].tolist(), strict=True)
         return tuple(
             Match(reference, part, region, distance, tuple(box))
-            for (reference, part), region, distance, box in columns
+            for (reference, part), region, (distance, *box) in columns
             if region >= 0
         )
 

@@ -1,11 +1,15 @@
 """The search methods, each a few phases, and the entry points that choose one."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from search.engine.phases import MATCHINGS, REFINED, Progress, describe, match, sweep
+from search.engine.phases import describe, match, sweep
 from search.engine.plan import Plan, Reference, Term
-from search.engine.problem import Problem, lay_out
+from search.engine.problem import lay_out
+from search.engine.progress import MATCHINGS, REFINED, Progress
 from search.engine.ranking import Hit, Matchings, Ranking, Stats
 from search.engine.threads import THREADS, run_together
 from search.index import DynRegFile
@@ -13,7 +17,8 @@ from search.index import DynRegFile
 # Work is counted in products of one dimension of a part and of a region.
 _WORK_A_BATCH = 1 << 20
 _WORK_A_THREAD = 1 << 22  # Less than this from the codes is done before another thread has woken.
-_EXACT_COST = 32  # How much dearer work on the vectors is than work on the codes.
+_EXACT_COST = 16  # How much dearer work on the vectors is than work on the codes.
+_LARGEST_BATCH = 4096
 # With more parts than this, arithmetic costs more than reading, and the fine codes come almost free.
 _MOST_PARTS_FOR_COARSE = 4
 
@@ -28,49 +33,60 @@ def nearest_images(index: DynRegFile, query: ArrayLike, k: int = 20, method: str
 
 def run(plan: Plan) -> Ranking:
     """Answer a plan exactly: every method returns what brute force on the stored vectors returns."""
-    problem, snapshots = lay_out(plan)
-    images = int(np.count_nonzero(problem.allowed))
-    mean_regions = snapshots[0].rows // max(len(problem.allowed), 1)
-    search = _Search(
-        problem, min(int(plan.k), max(images, 1)), images, max(mean_regions, 1) * problem.queries.size
-    )
-    method = _fastest_method(search.k, images) if plan.method == "auto" else plan.method
+    search = _Search(plan)
+    method = _fastest_method(search.k, search.images) if plan.method == "auto" else plan.method
     progress = _STRATEGIES[method](search)
 
     positions, distances = progress.kept()
-    oids = problem.images[0]["oid"][positions]
+    oids = search.problem.images[0]["oid"][positions]
     best = np.lexsort((oids, distances))[: search.k]
-    matchings = _matchings(problem, positions[best])
+    matchings = search.describe(positions[best])
     ranked = zip(oids[best].tolist(), distances[best].tolist(), strict=True)
     hits = [Hit(oid, distance, matchings, row) for row, (oid, distance) in enumerate(ranked)]
     matched = int(progress.counters[MATCHINGS])
-    return Ranking(hits, Stats(method, images, search.refined, max(search.candidates, matched), matched))
+    stats = Stats(method, search.images, search.refined, max(search.candidates, matched), matched)
+    return Ranking(hits, stats)
 
 
 class _Search:
-    """Runs phases on as many threads as their work deserves, and counts what passes."""
+    """Runs one plan's phases on as many threads as their work deserves, and counts what passes."""
 
-    def __init__(self, problem: Problem, k: int, images: int, work_an_image: int) -> None:
-        self.problem, self.k, self.images, self.work_an_image = problem, k, images, work_an_image
+    def __init__(self, plan: Plan) -> None:
+        self.problem, self._snapshots = lay_out(plan)
+        self.images = int(np.count_nonzero(self.problem.allowed))
+        self.k = max(min(int(plan.k), self.images), 1)
         self.refined = self.candidates = 0
+        mean_regions = self._snapshots[0].rows // max(len(self.problem.allowed), 1)
+        self._work_an_image = max(mean_regions, 1) * self.problem.queries.size
 
-    def _share_out(self, images: int, work_an_image: int) -> tuple[int, Progress, int]:
-        threads = min(THREADS, images * work_an_image // _WORK_A_THREAD + 1)
-        batch = min(_WORK_A_BATCH // work_an_image + 1, 4096)
-        return threads, Progress.start(threads, self.k, images), batch
+    def _run(self, phase: Callable[..., None], images: int, cost: int, *arguments: Any) -> Progress:
+        work = self._work_an_image * cost
+        threads = min(images * work // _WORK_A_THREAD + 1, THREADS)
+        batch = min(_WORK_A_BATCH // work + 1, _LARGEST_BATCH)
+        progress = Progress.start(self.k, images)
+        run_together(threads, phase, self.problem, progress, batch, *arguments)
+        return progress
 
     def sweep(self, match_now: bool) -> Progress:
-        threads, progress, batch = self._share_out(self.images, self.work_an_image)
         fine = self.problem.most_parts > _MOST_PARTS_FOR_COARSE
-        run_together(threads, sweep, self.problem, progress, batch, fine, match_now)
+        progress = self._run(sweep, self.images, 1, fine, match_now)
         self.refined = int(progress.counters[REFINED])
         return progress
 
     def match(self, positions: NDArray[np.int64], bounds: NDArray[np.float64]) -> Progress:
-        threads, progress, batch = self._share_out(len(positions), self.work_an_image * _EXACT_COST)
-        run_together(threads, match, self.problem, progress, batch, positions, bounds)
         self.candidates = len(positions)
-        return progress
+        return self._run(match, len(positions), _EXACT_COST, positions, bounds)
+
+    def describe(self, positions: NDArray[np.int64]) -> Matchings:
+        """Match the hits once more, which is cheaper than recording the pairs of every candidate."""
+        counts = self.problem.terms["parts"].tolist()
+        parts = [(reference, part) for reference, count in enumerate(counts) for part in range(count)]
+        regions, details = (
+            np.full((len(positions), len(parts)), -1),
+            np.zeros((len(positions), len(parts), 5)),
+        )
+        self._run(describe, len(positions), _EXACT_COST, positions, regions, details)
+        return Matchings(parts, regions, details)
 
 
 def _scan(search: _Search) -> Progress:
@@ -79,7 +95,7 @@ def _scan(search: _Search) -> Progress:
 
 
 def _one_phase(search: _Search) -> Progress:
-    """OnPhReSe (algorithm 3.5): match each image whose lower bound passes, as it is met."""
+    """OnPhReSe (algorithm 3.5): match each image whose lower bound passes, while the scan goes on."""
     return search.sweep(match_now=True)
 
 
@@ -96,13 +112,3 @@ _STRATEGIES = {"scan": _scan, "ssa": _one_phase, "noa": _two_phases}
 def _fastest_method(k: int, images: int) -> str:
     # When much of the collection is asked for, bounds rule out too little to pay for themselves.
     return "scan" if 4 * k >= images else "ssa"
-
-
-def _matchings(problem: Problem, positions: NDArray[np.int64]) -> Matchings:
-    """Match the hits once more, which is cheaper than recording the pairs of every candidate."""
-    counts = problem.terms["parts"].tolist()
-    parts = [(reference, part) for reference, count in enumerate(counts) for part in range(count)]
-    shape = (len(positions), len(parts))
-    matchings = Matchings(parts, np.full(shape, -1), np.zeros(shape), np.zeros((*shape, 4), np.float32))
-    describe(problem, positions, matchings.regions, matchings.distances, matchings.boxes)
-    return matchings

@@ -21,14 +21,14 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def run_together(threads: int, phase: Callable[..., None], *arguments: Any) -> None:
-    """Call ``phase(thread, *arguments)`` here and on pool threads. The calls share out the work themselves.
+    """Call ``phase(*arguments)`` here and on pool threads. The calls share out the work themselves.
 
     This thread returns from its call only when no work is left to take, so a search never waits for
     pool threads that are busy with another.
     """
-    others = [_pool().submit(phase, thread, *arguments) for thread in range(1, threads)]
+    others = [_pool().submit(phase, *arguments) for _ in range(1, threads)]
     try:
-        phase(0, *arguments)
+        phase(*arguments)
     finally:
         # Even after Ctrl-C, the segments must stay mapped until no thread reads them.
         started = [other for other in others if not other.cancel()]

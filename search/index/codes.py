@@ -22,7 +22,8 @@ SLICE_BYTES = GROUP_ROWS * SLICE_DIMS // 2
 # come again, PER_PLANE further on, for the fine one.
 LOW, STEP, SQUARED_NORM, ERROR_L1, ERROR_L2, ERROR_MAX = range(6)
 PER_PLANE = 4
-SCALARS = 10
+ERROR_ALONG = 10  # The dot product of the coarse reconstruction with what it misses of the vector.
+SCALARS = 11
 
 # Bounds are computed in float32 and int32. Inside these limits neither overflows.
 MAX_DIM = 16384
@@ -59,11 +60,12 @@ def _quantise(vector: NDArray, levels: NDArray, scalars: NDArray) -> None:
 def _measure(vector: NDArray, levels: NDArray, plane: int, scalars: NDArray) -> None:
     """Record the squared norm and the errors of the coarse (0) or the fine (1) reconstruction."""
     low, step = np.float64(scalars[LOW]), np.float64(scalars[STEP])
-    squared_norm = total = squares = largest = 0.0
+    squared_norm = total = squares = largest = along = 0.0
     for d in range(len(vector)):
         value = low + step * (levels[0, d] + plane * (levels[1, d] - 8.0) / 16)
         error = abs(vector[d] - value)
         squared_norm += value * value
+        along += value * (vector[d] - value)
         total += error
         squares += error * error
         largest = error if error > largest else largest
@@ -72,6 +74,8 @@ def _measure(vector: NDArray, levels: NDArray, plane: int, scalars: NDArray) -> 
     scalars[ERROR_L1 + plane * PER_PLANE] = total * upwards
     scalars[ERROR_L2 + plane * PER_PLANE] = np.sqrt(squares) * upwards
     scalars[ERROR_MAX + plane * PER_PLANE] = largest * upwards
+    if plane == 0:
+        scalars[ERROR_ALONG] = along
 
 
 @entry_point

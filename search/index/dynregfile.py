@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from filelock import FileLock
@@ -193,7 +193,7 @@ def _checked_entries(
     geometry: Iterable[ArrayLike] | None,
     manifest: Manifest,
 ) -> Iterator[Entry]:
-    missing = np.empty(0)
+    missing: Any = object()
     optional = (itertools.repeat(None, len(oids)) if given is None else given for given in (spans, geometry))
     for row in itertools.zip_longest(oids, vectors, *optional, fillvalue=missing):
         if any(item is missing for item in row):

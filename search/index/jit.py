@@ -64,6 +64,17 @@ def fetch_add(typing_context: Any, counters: Any, which: Any, amount: Any) -> An
 
 
 @intrinsic
+def exchange(typing_context: Any, counters: Any, which: Any, value: Any) -> Any:
+    """Set ``counters[which]`` and return its former value, ordered so that it can serve as a lock."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(counters)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("xchg", builder.gep(data, [arguments[1]]), arguments[2], "acq_rel")
+
+    return types.int64(counters, types.int64, types.int64), generate
+
+
+@intrinsic
 def half_to_double(typing_context: Any, half: Any) -> Any:
     """The value of a finite float16 that is held in a uint16, on processors with or without float16."""
 

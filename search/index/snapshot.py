@@ -49,7 +49,8 @@ class Snapshot:
     def entries(self, names: Iterable[str]) -> Iterator[Entry]:
         """The live images of the named segments."""
         for name in names:
-            yield from map(self.segments[name].entry, np.flatnonzero(~self.manifest.tombstones[name]))
+            slots = np.flatnonzero(~self.manifest.tombstones[name])
+            yield from map(self.segments[name].entry, slots.tolist())
 
     def live_rows(self, name: str) -> int:
         return int(self.segments[name].regions.sum(where=~self.manifest.tombstones[name]))

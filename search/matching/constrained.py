@@ -21,7 +21,7 @@ def matchable_regions(parts: int, regions: int, leaves: int) -> int:
 def compatible(spans: NDArray, part: int, region: int, other_part: int, other_region: int) -> bool:
     """Whether two pairs may stand in one matching: their parts differ and their regions do not overlap.
 
-    ``spans`` is flat: first and stop for each region. The matchers know of no condition but through this test.
+    The matchers know of no condition but this one. ``spans`` is flat: each region's first and stop.
     """
     apart = (
         spans[2 * region + 1] <= spans[2 * other_region] or spans[2 * other_region + 1] <= spans[2 * region]
