@@ -7,8 +7,8 @@ from django.http import QueryDict
 from django.urls import reverse
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from catalog.preset_names import known_preset
 from search.query import MAX_K, MAX_PARTS, Box, ImageId, QueryError, explain
-from segmentation.presets import known_preset
 
 PAGE_SIZE = 24
 LAST_PAGE = MAX_K // PAGE_SIZE
