@@ -115,7 +115,7 @@ class _Graph:
         """
         scale, shift = self.parameters(norm)
         moved = np.sqrt(np.abs(scale) + 1e-3)
-        normed = self.norm(tokens, scale / moved, np.zeros_like(shift))
+        normed = self.norm(tokens, np.divide(scale, moved), np.zeros_like(shift))
         layers = {name: self.parameters(name) for name in names}
         return [self.linear(normed, name, w * moved, b + w @ shift) for name, (w, b) in layers.items()]
 

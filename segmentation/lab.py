@@ -18,7 +18,7 @@ _CURVE = np.where(_RATIOS > (6 / 29) ** 3, np.cbrt(_RATIOS), _RATIOS * 841 / 108
 
 
 def lab_planes(scene: Scene) -> NDArray[np.float32]:
-    """L*, a* and b* as a (3, H, W) array, good to a fifth of a unit. For `Scene.prepared`."""
+    """L*, a* and b* as a (3, H, W) array, good to a quarter of a unit. For `Scene.prepared`."""
     return _convert(scene.pixels, _SHARES, _CURVE)
 
 

@@ -20,7 +20,7 @@ class Scene:
     def __init__(self, pixels: NDArray[np.uint8], encoders: Encoders | None = None) -> None:
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
             raise ValueError(f"expected uint8 pixels of shape (H, W, 3), not {pixels.dtype} {pixels.shape}")
-        self.pixels = np.require(pixels, requirements="CW")  # One layout, so kernels compile once.
+        self.pixels = np.require(pixels, requirements=["C", "W"])  # One layout, so kernels compile once.
         self._encoders = encoders
         self._tokens: dict[str, Tokens] = {}
         self._prepared: dict[Callable[[Scene], Any], Any] = {}

@@ -4,85 +4,127 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+SIZE_POWER = 0.4  # Ward's method has 1. Less lets small things that stand out survive.
+
 
 @njit(cache=True, nogil=True)
-def neighbour_pairs(labels: NDArray[np.int32], n_labels: int) -> NDArray[np.intp]:
-    """The (E, 2) pairs of labels that share an edge, lower label first, sorted."""
+def boundaries(labels: NDArray[np.int32], n_labels: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The sorted (E, 2) pairs of labels that share an edge, and how long it is in pixels."""
     height, width = labels.shape
-    touch = np.zeros((n_labels, n_labels), np.bool_)
+    shared = np.zeros((n_labels, n_labels), np.int32)
     for row in range(height):
         for column in range(width):
             label = labels[row, column]
             for other in (labels[max(row - 1, 0), column], labels[row, max(column - 1, 0)]):
                 if other != label:
-                    touch[min(label, other), max(label, other)] = True
-    return np.ascontiguousarray(np.argwhere(touch))
+                    shared[min(label, other), max(label, other)] += 1
+    found = np.flatnonzero(shared)
+    return np.column_stack((found // n_labels, found % n_labels)), shared.ravel()[found].astype(np.float64)
 
 
-@njit(cache=True, nogil=True)
 def merge_order(
-    vectors: NDArray[np.float32], sizes: NDArray[np.float32], pairs: NDArray[np.intp], power: float
+    vectors: NDArray[np.floating],
+    sizes: NDArray[np.floating],
+    pairs: NDArray[np.intp],
+    lengths: NDArray[np.floating],
+    contrasts: NDArray[np.floating],
 ) -> NDArray[np.intp]:
     """Merge the cheapest pair of neighbours until one region is left.
 
+    A pair costs ``(n1 * n2 / (n1 + n2)) ** SIZE_POWER * distance ** 2 * contrast``: the distance is
+    between the regions' mean vectors, and the contrast is the mean along their common boundary.
+
     Parameters
     ----------
-    vectors : float32 ndarray of shape (N, D)
-        A merged region gets the size-weighted mean of its parts' vectors.
-    sizes : float32 ndarray of shape (N,)
-    pairs : ndarray of shape (E, 2)
-        The neighbours. They connect all regions.
+    vectors, sizes : ndarrays of shape (N, D) and (N,)
+    pairs, lengths, contrasts : ndarrays of shape (E, 2), (E,) and (E,)
+        The boundaries, each once. They connect all regions.
 
     Returns
     -------
     merges : ndarray of shape (N - 1, 2)
         Row i holds the two regions that form region N + i.
     """
+    # The kernel works in place, on these copies.
+    totals = np.column_stack([lengths, lengths * contrasts]).astype(np.float64)
+    return _merge(vectors.astype(np.float32, order="C"), sizes.astype(np.float64), pairs.copy(), totals)
+
+
+@njit(cache=True, nogil=True)
+def _merge(
+    vectors: NDArray[np.float32],
+    sizes: NDArray[np.float64],
+    pairs: NDArray[np.intp],
+    totals: NDArray[np.float64],
+) -> NDArray[np.intp]:
     n = len(vectors)
-    vectors, sizes, pairs = vectors.copy(), sizes.copy(), pairs.copy()
     costs = np.empty(len(pairs))
     for pair in range(len(pairs)):
-        costs[pair] = _cost(vectors, sizes, pairs[pair, 0], pairs[pair, 1], power)
+        costs[pair] = _cost(vectors, sizes, pairs, totals, pair)
     region_in = np.arange(n)  # A merged region takes over the row of its first part.
-    last_met = np.full(n, -1)
     merges = np.empty((n - 1, 2), np.intp)
-    n_pairs, cheapest = len(pairs), (np.argmin(costs) if n > 1 else 0)
-
+    n_pairs = len(pairs)
     for step in range(n - 1):
+        cheapest = np.argmin(costs[:n_pairs])
         kept, gone = pairs[cheapest, 0], pairs[cheapest, 1]
         merges[step, 0], merges[step, 1] = region_in[kept], region_in[gone]
         region_in[kept] = n + step
         sizes[kept] += sizes[gone]
-        share = sizes[gone] / sizes[kept]
+        share = np.float32(sizes[gone] / sizes[kept])
         for k in range(vectors.shape[1]):
             vectors[kept, k] += share * (vectors[gone, k] - vectors[kept, k])
-
-        # One pass drops pairs that are now inside or repeated, prices the changed ones, and finds the next.
-        last_met[kept] = last_met[gone] = step
-        n_left, least = 0, np.inf
+        n_pairs = _join_boundaries(pairs, totals, costs, n_pairs, kept, gone, n)
         for pair in range(n_pairs):
-            one, other, cost = pairs[pair, 0], pairs[pair, 1], costs[pair]
-            if other == kept or other == gone:
-                one, other = other, one
-            if one == kept or one == gone:
-                if last_met[other] == step:
-                    continue
-                last_met[other] = step
-                one, cost = kept, _cost(vectors, sizes, kept, other, power)
-            pairs[n_left, 0], pairs[n_left, 1], costs[n_left] = one, other, cost
-            if cost < least:
-                cheapest, least = n_left, cost
-            n_left += 1
-        n_pairs = n_left
+            if pairs[pair, 0] == kept:
+                costs[pair] = _cost(vectors, sizes, pairs, totals, pair)
     return merges
+
+
+@njit(cache=True, nogil=True)
+def _join_boundaries(
+    pairs: NDArray[np.intp],
+    totals: NDArray[np.float64],
+    costs: NDArray[np.float64],
+    n_pairs: int,
+    kept: int,
+    gone: int,
+    n_regions: int,
+) -> int:
+    """Give `kept` one pair for each neighbour of either region, with itself first. Returns the new count."""
+    pair_with = np.full(n_regions, -1, np.int32)
+    pair = 0
+    while pair < n_pairs:
+        one, other = pairs[pair, 0], pairs[pair, 1]
+        first_merged, second_merged = (one == kept) | (one == gone), (other == kept) | (other == gone)
+        if not (first_merged or second_merged):
+            pair += 1
+            continue
+        neighbour = other if first_merged else one
+        if first_merged != second_merged:
+            if pair_with[neighbour] < 0:
+                pairs[pair, 0], pairs[pair, 1], pair_with[neighbour] = kept, neighbour, pair
+                pair += 1
+                continue
+            for k in range(2):
+                totals[pair_with[neighbour], k] += totals[pair, k]
+        n_pairs -= 1  # This pair is inside the region or counted elsewhere, so the last takes its place.
+        costs[pair] = costs[n_pairs]
+        for k in range(2):
+            pairs[pair, k], totals[pair, k] = pairs[n_pairs, k], totals[n_pairs, k]
+    return n_pairs
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _cost(
-    vectors: NDArray[np.float32], sizes: NDArray[np.float32], one: int, other: int, power: float
+    vectors: NDArray[np.float32],
+    sizes: NDArray[np.float64],
+    pairs: NDArray[np.intp],
+    totals: NDArray[np.float64],
+    pair: int,
 ) -> float:
-    """Ward's cost with its size term damped, so that small things which stand out survive."""
+    one, other = pairs[pair, 0], pairs[pair, 1]
     squared = np.float32(0)
     for k in range(vectors.shape[1]):
         squared += (vectors[one, k] - vectors[other, k]) ** 2
-    return (sizes[one] * sizes[other] / (sizes[one] + sizes[other])) ** power * squared
+    size = sizes[one] * sizes[other] / (sizes[one] + sizes[other])
+    return size**SIZE_POWER * squared * totals[pair, 1] / totals[pair, 0]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from segmentation.regions import nearest_cells
 
 _COMPACTNESS = 10.0  # The colour difference that counts as much as one grid step.
-_ROUNDS = 3
+_ROUNDS = 2
 
 
 def superpixels(lab: NDArray[np.float32], wanted: int) -> NDArray[np.int32]:
@@ -35,9 +35,7 @@ def label_means(lab: NDArray[np.float32], labels: NDArray[np.int32], n_labels: i
             sums[label, 3] += np.float32(row)
             sums[label, 4] += np.float32(column)
             sums[label, 5] += np.float32(1)
-    for label in range(n_labels):
-        for k in range(5):
-            sums[label, k] /= max(sums[label, 5], 1)
+    sums[:, :5] /= np.maximum(sums[:, 5:], np.float32(1))
     return sums
 
 

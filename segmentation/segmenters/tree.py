@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 from segmentation.lab import lab_planes
 from segmentation.regions import MAX_LEAVES, RegionMap
 from segmentation.scene import Scene
-from segmentation.segmenters.merging import merge_order, neighbour_pairs
+from segmentation.segmenters.merging import boundaries, merge_order
 from segmentation.segmenters.superpixels import label_means, superpixels
 
 MODEL = "dinov2-small"
 _DEFAULT_LEAVES = 16
 _SUPERPIXELS = 600
 _COLOUR_WEIGHT = 0.008  # Per Lab unit, beside tokens of unit length.
-_POWER = 0.5
+_LEAST_CONTRAST = 2.0  # In Lab units, so that tokens still decide where colours are equal.
 
 
 def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
@@ -25,11 +25,14 @@ def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
     labels = superpixels(lab, _SUPERPIXELS)
     n = int(labels.max()) + 1
     means = label_means(lab, labels, n)
-    colours, centroids, sizes = means[:, :3], (means[:, 3:5] + 0.5) / labels.shape, means[:, 5].copy()
+    colours, centroids, sizes = means[:, :3], (means[:, 3:5] + 0.5) / labels.shape, means[:, 5]
 
     tokens = _unit_tokens_at(scene.tokens(MODEL).last, centroids)
     vectors = np.hstack([tokens, _COLOUR_WEIGHT * colours])
-    merges = merge_order(vectors, sizes, neighbour_pairs(labels, n), _POWER)
+    pairs, lengths = boundaries(labels, n)
+    # Tokens blur a thing into its surroundings. Contrast keeps the boundary on its outline.
+    contrasts = _LEAST_CONTRAST + np.linalg.norm(colours[pairs[:, 0]] - colours[pairs[:, 1]], axis=1)
+    merges = merge_order(vectors, sizes, pairs, lengths, contrasts)
     return _top_of_tree(labels, merges, min(n_leaves, n))
 
 

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from skimage import data
+
+from segmentation.features import FEATURES
+from segmentation.regions import RegionMap, box_weights
+from segmentation.scene import Scene
+from segmentation.segmenters import SEGMENTERS
+from tests.segmentation.models import ENCODERS, MODEL
+
+OBJECTS = FEATURES["objects"]
+CAT = Scene(data.chelsea()[40:264, 60:396], ENCODERS)  # Exactly 16 by 24 patches.
+SHAPE = CAT.pixels.shape[:2]
+
+
+def cosine(a, b):
+    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+@pytest.fixture(scope="module")
+def regions():
+    return SEGMENTERS["tree"].segment(CAT, None)
+
+
+@pytest.fixture(scope="module")
+def token_per_pixel():
+    grid = CAT.tokens(MODEL).last
+    return (grid / np.linalg.norm(grid, axis=2, keepdims=True)).repeat(14, axis=0).repeat(14, axis=1)
+
+
+def test_a_region_is_the_mean_token_of_its_pixels(regions, token_per_pixel):
+    vectors = OBJECTS.describe(CAT, regions)
+    assert (vectors.dtype, vectors.shape) == (np.float32, (regions.n_regions, OBJECTS.size))
+    for region, vector in enumerate(vectors):
+        assert_allclose(vector, token_per_pixel[regions.mask([region])].mean(axis=0, dtype=float), atol=1e-5)
+
+
+def test_stored_vectors_glue_into_the_vector_of_their_union(regions, token_per_pixel):
+    chosen = [1, 4, 9]
+    stored = OBJECTS.describe(CAT, regions).astype(OBJECTS.dtype)
+    glued = OBJECTS.glue(stored[chosen], regions.geometry()[chosen, 4])
+    assert_allclose(glued, token_per_pixel[regions.mask(chosen)].mean(axis=0, dtype=float), atol=2e-4)
+
+
+def test_a_box_around_everything_is_the_root(regions):
+    whole = OBJECTS.describe_part(CAT, box_weights([0, 0, 1, 1], SHAPE))
+    assert_allclose(whole, OBJECTS.describe(CAT, regions)[-1], atol=1e-5)
+
+
+def test_a_tiny_box_is_the_token_under_it(token_per_pixel):
+    weights = box_weights([0.3, 0.7, 0.3 + 1e-12, 0.7 + 1e-12], SHAPE)
+    assert_allclose(OBJECTS.describe_part(CAT, weights), token_per_pixel[156, 100], atol=1e-5)
+
+
+def test_a_loose_box_leans_towards_the_thing_in_it():
+    pixels = np.dstack([data.grass()[:224, :336]] * 3)
+    pixels[56:168, 112:224] = CAT.pixels[::2, 56:280:2]
+    scene = Scene(pixels, ENCODERS)
+    tight, loose = (
+        box_weights(box, SHAPE) for box in ([1 / 3, 0.25, 2 / 3, 0.75], [0.25, 0.125, 0.75, 0.875])
+    )
+    thing, plain = (OBJECTS.describe(scene, RegionMap.flat((w > 0.5).astype(int)))[1] for w in (tight, loose))
+    assert cosine(OBJECTS.describe_part(scene, loose), thing) > cosine(plain, thing) + 0.03
+
+
+def test_the_scale_of_a_mask_does_not_matter():
+    weights = box_weights([0.2, 0.2, 0.6, 0.7], SHAPE)
+    assert_allclose(OBJECTS.describe_part(CAT, weights * 255), OBJECTS.describe_part(CAT, weights), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 448), (448, 1), (64, 96)])
+def test_flat_images_of_odd_shapes_give_finite_vectors(shape):
+    scene = Scene(np.zeros((*shape, 3), np.uint8), ENCODERS)
+    assert np.isfinite(OBJECTS.describe(scene, SEGMENTERS["tree"].segment(scene, None))).all()
+    assert np.isfinite(OBJECTS.describe_part(scene, box_weights([0.1, 0.1, 0.4, 0.4], shape))).all()
+
+
+@pytest.mark.parametrize(
+    ("weights", "cause"),
+    [
+        (np.zeros(SHAPE), "no pixels"),
+        (np.full(SHAPE, np.nan), "finite"),
+        (-np.ones(SHAPE), "not negative"),
+        (np.ones((5, 5)), "shape"),
+    ],
+)
+def test_a_useless_mask_is_refused(weights, cause):
+    with pytest.raises(ValueError, match=cause):
+        OBJECTS.describe_part(CAT, weights)
