@@ -1,0 +1,130 @@
+"""The MetaDB in Django's admin. Rows come from imports, so they are viewed, reindexed or removed here."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from catalog import changes, jobs, workers
+from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors
+
+
+class ReadOnlyAdmin(admin.ModelAdmin):
+    """A hand-made edit would bypass the change log, and the index would never hear of it."""
+
+    show_full_result_count = False
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class ReindexAdmin(ReadOnlyAdmin):
+    actions = ["reindex"]
+    file_lookup: str  # From File to this admin's model.
+
+    def has_reindex_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("catalog.add_job")
+
+    @admin.action(description="Reindex selected %(verbose_name_plural)s", permissions=["reindex"])
+    def reindex(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        files = File.objects.filter(**{f"{self.file_lookup}__in": queryset.values("pk")}).distinct()
+        queued = len(jobs.reindex(files))
+        workers.wake()
+        self.message_user(
+            request, f"Files queued for reindexing: {queued:,}. Search keeps answering meanwhile."
+        )
+
+
+@admin.register(Library)
+class LibraryAdmin(ReindexAdmin):
+    file_lookup = "library"
+    list_display = ["__str__", "kind", "presets", "file_count"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Library]:
+        return super().get_queryset(request).annotate(n_files=Count("files"))
+
+    @admin.display(description="files", ordering="n_files")
+    def file_count(self, library: Any) -> int:
+        return library.n_files
+
+    # A folder can be imported again, but uploads exist nowhere else.
+    def has_delete_permission(self, request: HttpRequest, obj: Library | None = None) -> bool:
+        allowed = request.user.has_perm("catalog.delete_library")
+        return allowed and (obj is None or obj.kind != Library.Kind.UPLOADS)
+
+    def get_deleted_objects(
+        self, objs: Any, request: HttpRequest
+    ) -> tuple[list[str], dict[str, int], set[str], list[str]]:
+        """Django would list every file, one by one."""
+        listed = [f"{library}: its photos leave the catalogue, and the originals stay" for library in objs]
+        protected = [str(library) for library in objs if not self.has_delete_permission(request, library)]
+        return listed, {"libraries": len(listed)}, set(), protected
+
+    def delete_model(self, request: HttpRequest, obj: Library) -> None:
+        changes.forget_library(obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Library]) -> None:
+        for library in queryset:
+            changes.forget_library(library)
+
+
+@admin.register(File)
+class FileAdmin(ReindexAdmin):
+    file_lookup = "pk"
+    list_display = ["name", "library", "status", "cause", "missing"]
+    list_filter = ["status", "missing", "library"]
+    search_fields = ["name"]
+
+
+@admin.register(Image)
+class ImageAdmin(ReindexAdmin):
+    file_lookup = "images"
+    list_display = ["id", "__str__", "width", "height", "open_page"]
+    list_select_related = ["file"]
+    search_fields = ["file__name"]
+
+    @admin.display(description="")
+    def open_page(self, image: Image) -> str:
+        return (
+            format_html('<a href="{}">Open</a>', reverse("image", args=[image.pk]))
+            if image.file
+            else "hidden"
+        )
+
+
+@admin.register(RegionMap)
+class RegionMapAdmin(ReadOnlyAdmin):
+    list_display = ["image_id", "segmenter", "version", "width", "height", "regions"]
+
+    def regions(self, region_map: RegionMap) -> int:
+        return len(region_map.span_array())
+
+
+@admin.register(Space)
+class SpaceAdmin(ReadOnlyAdmin):
+    list_display = ["segmenter", "segmenter_version", "feature", "feature_version"]
+
+
+@admin.register(Vectors)
+class VectorsAdmin(ReadOnlyAdmin):
+    list_display = ["image_id", "space", "shape"]
+    list_filter = ["space"]
+
+    @admin.display(description="regions by dimensions")
+    def shape(self, vectors: Vectors) -> str:
+        return "{} by {}".format(*vectors.space.unpack(vectors.data).shape)
+
+
+@admin.register(Job)
+class JobAdmin(ReadOnlyAdmin):
+    list_display = ["file", "priority", "attempts", "holder", "free_at", "pause"]
+    list_filter = ["priority"]

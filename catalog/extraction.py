@@ -1,0 +1,105 @@
+"""From one file to the rows that the MetaDB lacks for it. Writes nothing but working copies."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from django.conf import settings
+
+from catalog import previews
+from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors, content_hash
+from catalog.spaces import encoders, is_current
+from catalog.walk import claims_to_be_image
+from segmentation.decode import DecodeError, NotAnImage, count_pages, decode
+from segmentation.features import FEATURES
+from segmentation.scene import Scene
+from segmentation.segmenters import SEGMENTERS
+
+
+class Paused(Exception):
+    """Work cannot go on for now, through no fault of the file."""
+
+
+@dataclass
+class Page:
+    """Unsaved rows."""
+
+    image: Image
+    region_maps: list[RegionMap] = field(default_factory=list)
+    vectors: list[Vectors] = field(default_factory=list)
+
+
+@dataclass
+class Extraction:
+    job: Job
+    content_hash: str = ""
+    pages: list[Page] = field(default_factory=list)
+    refusal: File.Status | None = None  # Set, with a cause, if the file gave no image.
+    cause: str = ""
+
+    def refuse(self, status: File.Status, cause: str) -> None:
+        self.refusal, self.cause, self.content_hash, self.pages = status, cause, "", []
+
+
+def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extraction:
+    """Read the job's file. `job.file` gets the stat that goes with what was read."""
+    file, result = job.file, Extraction(job)
+    try:
+        with file.open() as original:
+            if file.library.kind != Library.Kind.UPLOADS:
+                # Before reading: a file that is still being written then differs at the next scan.
+                stat = os.fstat(original.fileno())
+                file.size, file.mtime_ns = stat.st_size, stat.st_mtime_ns
+            file.missing = False
+            result.content_hash = content_hash(original)
+            for number in range(count_pages(original)):
+                on_page()
+                image = Image(content_hash=result.content_hash, page=number)
+                if page := _extract_page(original, image, spaces, job.force):
+                    result.pages.append(page)
+    except DecodeError as error:
+        other_type = isinstance(error, NotAnImage) and not claims_to_be_image(file.name)
+        result.refuse(File.Status.SKIPPED if other_type else File.Status.FAILED, str(error))
+    except OSError as error:
+        if file.library.is_offline():
+            raise Paused(f"The folder {file.library} is not there. Is its disk or share mounted?") from error
+        result.refuse(File.Status.UNREADABLE, f"The file cannot be read: {error.strerror}.")
+        # Being unreadable says nothing about the content, so what was indexed stays.
+        result.content_hash, file.missing = file.content_hash, isinstance(error, FileNotFoundError)
+    return result
+
+
+def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: bool) -> Page | None:
+    same_image = {"image__content_hash": image.content_hash, "image__page": image.page}
+    stored = set(Vectors.objects.filter(**same_image).values_list("space", flat=True))
+    if force:
+        # A new region map needs new vectors in every space, whichever library asked for them.
+        spaces = list({*spaces, *filter(is_current, Space.objects.filter(pk__in=stored))})
+    elif not (spaces := [space for space in spaces if space.pk not in stored]):
+        return None
+
+    picture = decode(original, page=image.page, max_pixels=settings.MAX_PIXELS)
+    image.width, image.height = picture.width, picture.height
+    try:
+        previews.save(image, "small", picture.pixels)
+    except OSError as error:
+        raise Paused(f"The data folder cannot be written to: {error.strerror}.") from error
+
+    page, scene = Page(image), Scene(picture.pixels, encoders(1))
+    for name in sorted({space.segmenter for space in spaces}):
+        segmenter = SEGMENTERS[name]
+        rows = RegionMap.objects.filter(**same_image, segmenter=name, version=segmenter.version)
+        if stored and not force and (row := rows.first()):
+            region_map = row.unpack()
+        else:
+            region_map = segmenter.segment(scene, None)
+            page.region_maps.append(RegionMap.pack(image, region_map, name, segmenter.version))
+        page.vectors += [
+            Vectors(
+                image=image, space=space, data=space.pack(FEATURES[space.feature].describe(scene, region_map))
+            )
+            for space in spaces
+            if space.segmenter == name
+        ]
+    return page

@@ -1,0 +1,39 @@
+"""Photos that ship inside scikit-image, so that a new installation has something to click."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from django.conf import settings
+
+from catalog.importing import register
+from catalog.models import File, Library
+from catalog.walk import Walk
+
+FOLDER = Path(str(files("skimage"))) / "data"
+NAMES = {
+    "astronaut.png",
+    "brick.png",
+    "camera.png",
+    "chelsea.png",
+    "coffee.png",
+    "coins.png",
+    "grass.png",
+    "gravel.png",
+    "horse.png",
+    "hubble_deep_field.jpg",
+    "ihc.png",
+    "moon.png",
+    "motorcycle_left.png",
+    "motorcycle_right.png",
+    "retina.jpg",
+    "rocket.jpg",
+}
+
+
+def add() -> None:
+    """Queue the samples, unless the catalogue has photos of the person's own."""
+    if File.objects.exclude(library__kind=Library.Kind.SAMPLES).exists():
+        return
+    library, _ = Library.objects.update_or_create(kind=Library.Kind.SAMPLES, defaults={"root": str(FOLDER)})
+    library.add_presets(settings.PRESETS)
+    register(library, (item for item in Walk(FOLDER, settings.DATA_DIR) if item.path in NAMES))

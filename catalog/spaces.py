@@ -1,0 +1,71 @@
+"""What a preset needs from the MetaDB and from the model hub, at today's code versions."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+from django.conf import settings
+
+from catalog.models import Library, Space
+from segmentation.encoder import Encoders
+from segmentation.features import FEATURES
+from segmentation.presets import PRESETS
+from segmentation.segmenters import SEGMENTERS
+
+
+def space_key(segmenter: str, feature: str) -> dict[str, str | int]:
+    return {
+        "segmenter": segmenter,
+        "segmenter_version": SEGMENTERS[segmenter].version,
+        "feature": feature,
+        "feature_version": FEATURES[feature].version,
+    }
+
+
+def is_current(space: Space) -> bool:
+    """Whether today's code makes the space's vectors."""
+    if space.segmenter not in SEGMENTERS or space.feature not in FEATURES:
+        return False
+    return all(
+        getattr(space, key) == value for key, value in space_key(space.segmenter, space.feature).items()
+    )
+
+
+def _pairs(presets: Iterable[str]) -> list[tuple[str, str]]:
+    return sorted(
+        {(PRESETS[name].segmenter, feature) for name in presets for feature in PRESETS[name].features}
+    )
+
+
+def spaces_of(presets: Iterable[str]) -> list[Space]:
+    """The spaces that these presets search, made if they are new."""
+    return [
+        Space.objects.get_or_create(
+            **space_key(segmenter, feature),
+            defaults={"dtype": np.dtype(FEATURES[feature].dtype).newbyteorder("<").str},
+        )[0]
+        for segmenter, feature in _pairs(presets)
+    ]
+
+
+def indexed_presets() -> list[str]:
+    """The presets that some library is indexed with, the default for a search first."""
+    used = {name for presets in Library.objects.values_list("presets", flat=True) for name in presets}
+    return [name for name in dict.fromkeys([*settings.PRESETS, *PRESETS]) if name in used]
+
+
+@cache
+def encoders(threads: int) -> Encoders:
+    return Encoders(settings.CACHE_DIR / "models", settings.MODEL_DIR, threads)
+
+
+def fetch_models(presets: Iterable[str]) -> None:
+    """Have every model of these presets ready, or raise ModelUnavailable before any work is queued."""
+    needed = {
+        model
+        for segmenter, feature in _pairs(presets)
+        for model in (SEGMENTERS[segmenter].model, FEATURES[feature].model)
+        if model
+    }
+    for model in sorted(needed):
+        encoders(1).ensure(model)

@@ -1,0 +1,23 @@
+"""The Celery app that `celery -A rbir_site worker` finds."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rbir_site.settings")
+if not settings.BROKER_URL:
+    raise ImproperlyConfigured("Set RBIR_BROKER_URL to use Celery, for example to redis://127.0.0.1:6379/0.")
+
+app = Celery("rbir", broker=settings.BROKER_URL, include=["catalog.tasks"])
+app.conf.update(
+    task_default_queue="rbir",
+    task_ignore_result=True,
+    # A message only wakes a worker, so a busy one must leave it to an idle one.
+    worker_prefetch_multiplier=1,
+    task_acks_late=True,
+    broker_connection_max_retries=None,
+    worker_concurrency=settings.WORKERS or None,
+)
+app.set_default()

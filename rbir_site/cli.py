@@ -1,0 +1,20 @@
+"""The entry point behind both `rbir` and `manage.py`."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    # Not setdefault: the variable may be left over from another Django project.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "rbir_site.settings"
+    try:
+        import rbir_site.settings  # noqa: F401  Django would hide a bad setting behind "Unknown command".
+
+        execute_from_command_line()
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,9 @@
+from django.contrib import admin
+
+from catalog.admin import ReadOnlyAdmin
+from search.models import Statistics
+
+
+@admin.register(Statistics)
+class StatisticsAdmin(ReadOnlyAdmin):
+    list_display = ["space", "images", "distinct", "log_position"]

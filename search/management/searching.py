@@ -1,0 +1,58 @@
+"""Turns the `search` command's options, or the lines of a batch file, into answers."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+from django.core.management.base import OutputWrapper
+from pydantic import ValidationError
+
+from search.answers import answer, default_preset
+from search.query import Answer, Query, QueryError, explain
+from search.references import selection_parts, source_of
+from segmentation.presets import PRESETS
+
+
+def answer_options(
+    photo: str, boxes: list[list[float]], regions: list[int] | None, rest: dict[str, Any]
+) -> Answer:
+    named = {"image": int(photo)} if photo.isdecimal() else {"file": photo}
+    query = Query.model_validate({"references": [named | {"parts": [{"box": box} for box in boxes]}], **rest})
+    if regions:
+        [reference] = query.references
+        source = source_of(reference, PRESETS[query.preset or default_preset()].segmenter)
+        reference.parts[:0] = selection_parts(source.region_map, regions)
+    return answer(query)
+
+
+def answer_lines(path: str, defaults: dict[str, Any], out: OutputWrapper) -> None:
+    """One answer a line. A bad line gets ``{"error": ...}`` in its place, and stops nothing."""
+    errors = []
+    try:
+        with sys.stdin.buffer if path == "-" else Path(path).expanduser().open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if not line.strip():
+                    continue
+                try:
+                    out.write(answer(_parse(line, defaults)).model_dump_json())
+                except QueryError as error:
+                    errors.append(f"Line {number}: {error}")
+                    out.write(json.dumps({"error": errors[-1]}))
+                out.flush()
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise CommandError(f"Cannot read {path}: {error.strerror}.") from error
+    if errors:
+        raise CommandError("\n".join([f"{len(errors)} of the queries could not be answered.", *errors[:10]]))
+
+
+def _parse(line: bytes, defaults: dict[str, Any]) -> Query:
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise QueryError(f"Expected one JSON Query on the line, in UTF-8 ({error}).") from error
+    try:
+        return Query.model_validate(defaults | fields if isinstance(fields, dict) else fields)
+    except ValidationError as error:
+        raise QueryError(explain(error)) from error

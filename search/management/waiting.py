@@ -1,0 +1,74 @@
+"""What `import_images` and `reindex` share: run workers until the queued files are searchable."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+from django.core.management import CommandError
+from tqdm import tqdm
+
+from catalog import jobs
+from catalog.changes import chunks
+from catalog.importing import Import
+from catalog.models import Job
+from catalog.paths import printable
+from catalog.workers import Workers
+
+POLL_SECONDS = 0.1
+SHOWN_FAILURES = 50
+
+
+def index_and_wait(queue: Callable[[], Import]) -> Import:
+    """Call `queue`, and return its result when all that it queued is searchable."""
+    # With a broker, the work is for the Celery workers that listen to it.
+    with Workers(0 if settings.BROKER_URL else settings.WORKERS) as workers:
+        result = queue()
+        workers.tend()
+        # Imported while the workers start, since loading the engine takes about as long.
+        from search.answers import warm_up_engine
+        from search.catch_up import catch_up
+
+        if result.queued:
+            warming = threading.Thread(target=warm_up_engine, daemon=True)
+            warming.start()
+            _wait(set(result.queued), workers)
+            warming.join()
+    catch_up()
+    _list_failures(result.queued)
+    return result
+
+
+def _wait(waiting: set[int], workers: Workers) -> None:
+    interval = 0.1 if sys.stderr.isatty() else 10
+    with tqdm(total=len(waiting), unit="file", desc="Indexing", mininterval=interval, smoothing=0.05) as bar:
+        while waiting:
+            time.sleep(POLL_SECONDS + len(waiting) / 20_000)  # A look takes longer when there are more jobs.
+            workers.tend()
+            waiting &= set(Job.objects.values_list("pk", flat=True))
+            bar.update(bar.total - len(waiting) - bar.n)
+            _explain_delay(bar)
+
+
+def _explain_delay(bar: tqdm) -> None:
+    reason = jobs.pause_reason()
+    if reason and not Job.objects.filter(pause="").exists():
+        raise CommandError(f"{reason} Nothing is lost: run the command again to go on.")
+    if jobs.no_worker() != bool(bar.postfix):
+        bar.set_postfix_str(
+            "" if bar.postfix else "no worker is running: see RBIR_WORKERS and RBIR_BROKER_URL"
+        )
+
+
+def _list_failures(file_ids: list[int]) -> None:
+    failed = [file for chunk in chunks(file_ids) for file in jobs.failed_files().filter(pk__in=chunk)]
+    for file in failed[:SHOWN_FAILURES]:
+        print(f"{printable(file.name)}: {file.cause}", file=sys.stderr)
+    if len(failed) > SHOWN_FAILURES:
+        print(f"{len(failed) - SHOWN_FAILURES} more are listed on the Browse page.", file=sys.stderr)
+
+
+def summary(counts: dict[str, int]) -> str:
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if outcome != "found")
+    return f"Found {counts['found']:,} files: {outcomes}."

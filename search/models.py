@@ -1,0 +1,38 @@
+import io
+import uuid
+
+import numpy as np
+from django.db import models
+
+from catalog.models import Space
+from search.normalisation import Normalisation
+
+
+class Statistics(models.Model):
+    """One fit of a space's normalisation. Each starts a build: the index files made with it."""
+
+    space = models.ForeignKey(Space, models.CASCADE, related_name="statistics")
+    # Is in the name of the build's folder, so that files left by another MetaDB are never taken for ours.
+    key = models.UUIDField(default=uuid.uuid4, unique=True)
+    log_position = models.BigIntegerField()
+    images = models.PositiveIntegerField(help_text="In the collection at the time.")
+    distinct = models.PositiveIntegerField(help_text="The same without near-duplicates, estimated.")
+    arrays = models.BinaryField()
+
+    class Meta:
+        verbose_name_plural = "statistics"
+
+    def __str__(self) -> str:
+        return f"{self.space} from {self.images} images"
+
+    @staticmethod
+    def pack(normalisation: Normalisation) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(buffer, **vars(normalisation))
+        return buffer.getvalue()
+
+    def unpack(self) -> Normalisation:
+        with np.load(io.BytesIO(self.arrays)) as arrays:
+            return Normalisation(
+                arrays["mean"], arrays["matrix"], bool(arrays["unit_length"]), float(arrays["mean_distance"])
+            )

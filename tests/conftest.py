@@ -1,0 +1,46 @@
+import shutil
+
+import PIL.Image
+import pytest
+
+from catalog import samples
+from catalog.models import Image
+from tests.indexing import import_now
+
+PHOTOS = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png"]
+
+
+@pytest.fixture
+def data_dir(settings, tmp_path, transactional_db):
+    """An empty installation."""
+    settings.DATA_DIR = tmp_path / "data"
+    settings.MEDIA_ROOT = settings.DATA_DIR / "media"
+    settings.DATA_DIR.mkdir()
+    return settings.DATA_DIR
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """Six photos. The cat of chelsea.png is also at the bottom right of trip/cat_pasted.jpg."""
+    folder = tmp_path / "photos"
+    (folder / "trip").mkdir(parents=True)
+    for name in PHOTOS:
+        shutil.copy(samples.FOLDER / name, folder)
+    with PIL.Image.open(samples.FOLDER / "brick.png") as wall, PIL.Image.open(folder / "chelsea.png") as cat:
+        scene = wall.convert("RGB")
+        scene.paste(cat.crop((60, 0, 420, 300)).resize((256, 224)), (256, 288))
+        scene.save(folder / "trip" / "cat_pasted.jpg", quality=92)
+    return folder
+
+
+@pytest.fixture
+def collection(data_dir, photos):
+    """The photos, searchable: {name: Image}."""
+    import_now(photos)
+    return {image.file.name: image for image in Image.objects.select_related("file")}
+
+
+@pytest.fixture
+def owner_client(data_dir, client, django_user_model):
+    client.force_login(django_user_model.objects.create_superuser("owner"))
+    return client

@@ -1,0 +1,17 @@
+"""Imports in the test's own process, through the functions that workers and commands call."""
+
+from catalog.importing import folder_library, scan
+from catalog.indexing import index_batch
+from search.catch_up import catch_up
+
+
+def index_now():
+    while index_batch():
+        pass
+    catch_up()
+
+
+def import_now(folder, presets=None):
+    result = scan(folder_library(folder, presets))
+    index_now()
+    return result.counts()
