@@ -18,7 +18,7 @@ __all__ = ["Encoder", "Encoders", "ModelUnavailable", "Tokens", "token_grid"]
 PATCH_SIDE = 14
 _TOKENS_PER_IMAGE = 384
 _TRAINED_GRID_SIDE = 37
-_GRAPH_VERSION = 2  # Bump when the graph changes, so that cached ones are built again.
+_GRAPH_VERSION = 3  # Bump when the graph changes, so that cached ones are built again.
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
@@ -27,6 +27,7 @@ class Tokens:
     """One float32 (rows, columns, width) grid per layer. The grid spans the whole image."""
 
     last: NDArray[np.float32]
+    penultimate: NDArray[np.float32]
     middle: NDArray[np.float32]  # Layer 6.
 
 
@@ -50,7 +51,7 @@ class Encoder:
         resized = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
         patches = resized.reshape(rows, PATCH_SIDE, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
         inputs = {"patches": patches, "row_mix": _bicubic_mix(rows), "column_mix": _bicubic_mix(columns)}
-        layers = self._session.run(["last", "middle"], inputs)
+        layers = self._session.run(["last", "penultimate", "middle"], inputs)
         return Tokens(*(layer[0, 1:].reshape(rows, columns, -1) for layer in layers))
 
 

@@ -7,8 +7,8 @@ patches : uint8 (rows * columns, 14 * 14 * 3)
 row_mix, column_mix : float32 (rows, 37) and (columns, 37)
     The interpolation from the trained grid of position embeddings to this image's.
 
-It gives `last` and `middle` (layer 6), both float32 (1, 1 + rows * columns, width) and through the
-final layer norm. The class token comes first.
+It gives `last`, `penultimate` and `middle` (layer 6), each float32 (1, 1 + rows * columns, width) and
+through the final layer norm. The class token comes first.
 """
 
 from pathlib import Path
@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
-_MIDDLE_LAYER = 6
+_LAYERS = 12
+_OUTPUTS = {6: "middle", _LAYERS - 1: "penultimate", _LAYERS: "last"}
 _HEAD_WIDTH = 64
 _PIXEL_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 _PIXEL_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
@@ -32,21 +33,19 @@ Floats = NDArray[np.float32]
 
 def build_graph(weights_file: Path, *, quantise: bool, keep_float: tuple[str, ...] = ()) -> bytes:
     """The serialised model. With `quantise`, linear layers not named in `keep_float` run in int8."""
-    weights = load_file(weights_file)
-    graph = _Graph(weights, quantise, keep_float)
+    graph = _Graph(load_file(weights_file), quantise, keep_float)
     tokens = graph.embed()
-    for layer in range(sum(name.endswith("norm1.weight") for name in weights)):
+    for layer in range(_LAYERS):
         tokens = graph.block(tokens, f"encoder.layer.{layer}")
-        if layer + 1 == _MIDDLE_LAYER:
-            graph.norm(tokens, *graph.parameters("layernorm"), output="middle")
-    graph.norm(tokens, *graph.parameters("layernorm"), output="last")
+        if output := _OUTPUTS.get(layer + 1):
+            graph.norm(tokens, *graph.parameters("layernorm"), output=output)
 
     inputs = [
         helper.make_tensor_value_info("patches", TensorProto.UINT8, ["patches", "samples"]),
         helper.make_tensor_value_info("row_mix", TensorProto.FLOAT, ["rows", "trained"]),
         helper.make_tensor_value_info("column_mix", TensorProto.FLOAT, ["columns", "trained"]),
     ]
-    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("last", "middle")]
+    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in _OUTPUTS.values()]
     return helper.make_model(
         helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],

@@ -41,7 +41,7 @@ class Feature:
         return self.pool(scene.prepared(self.prepare), (weights / weights.max()).astype(np.float32))
 
 
-def area_weighted_mean(vectors: NDArray[np.floating], areas: NDArray[np.floating]) -> Floats:
+def area_weighted_mean(vectors: NDArray[np.floating], areas: NDArray[np.number]) -> Floats:
     """The `glue` of any feature that is a mean over pixels."""
     return np.average(np.asarray(vectors, np.float32), axis=0, weights=areas).astype(np.float32)
 

@@ -1,4 +1,4 @@
-"""What kind of thing a region shows: the mean of the last layer's tokens over its pixels.
+"""What kind of thing a region shows: the mean over its pixels of the encoder's final tokens.
 
 Products use einsum because BLAS would start threads of its own, on other workers' cores.
 """
@@ -11,11 +11,14 @@ from segmentation.regions import RegionMap, nearest_cells
 from segmentation.scene import Scene
 
 _MODEL = "dinov2-small"
+_LOOKS_REMOVED = 0.5
+_CONTRAST_SCALE = 0.2  # The lead in cosine that makes a token count e times as much.
 
 
-def _unit_tokens(scene: Scene) -> Floats:
-    grid = scene.tokens(_MODEL).last
-    return grid / np.linalg.norm(grid, axis=2, keepdims=True)
+def _prepare(scene: Scene) -> Floats:
+    """Unit tokens that stress what the last layer adds: more of a thing's kind, less of its looks."""
+    tokens = scene.tokens(_MODEL)
+    return _unit(_unit(tokens.last) - np.float32(_LOOKS_REMOVED) * _unit(tokens.penultimate))
 
 
 def _pool_regions(grid: Floats, region_map: RegionMap) -> Floats:
@@ -26,24 +29,32 @@ def _pool_regions(grid: Floats, region_map: RegionMap) -> Floats:
 
 
 def _pool(grid: Floats, weights: Floats) -> Floats:
-    """The mean under the weights, leaning towards tokens that are more like the inside than the outside.
+    """The mean under the weights, leaning towards the thing that they were drawn around.
 
-    A box always holds some background, and that background usually goes on outside it.
+    A box always holds some background. That lies near its rim, and usually goes on outside it.
     """
     tokens = grid.reshape(-1, grid.shape[2])
     cells = _token_of_pixel(grid, weights.shape).ravel()
-    inside = np.bincount(cells, weights.ravel(), len(tokens))
-    outside = np.bincount(cells, 1 - weights.ravel(), len(tokens))
-    if outside.any():
-        contrast = _direction(area_weighted_mean(tokens, inside)) - _direction(
-            area_weighted_mean(tokens, outside)
-        )
-        inside = inside / (1 + np.exp(-np.einsum("td,d->t", tokens, contrast) / 0.1))
-    return area_weighted_mean(tokens, inside)
+
+    def mean(pixel_weights: Floats, emphasis: Floats | float = 1.0) -> Floats:
+        return area_weighted_mean(tokens, np.bincount(cells, pixel_weights.ravel(), len(tokens)) * emphasis)
+
+    if weights.min() == 1:
+        return mean(weights)
+    lead = np.einsum("td,d->t", tokens, _unit(mean(weights)) - _unit(mean(1 - weights)))
+    centrality = np.outer(_bell(weights.sum(axis=1)), _bell(weights.sum(axis=0)))
+    return mean(weights * centrality, np.exp(lead / _CONTRAST_SCALE))
 
 
-def _direction(vector: Floats) -> Floats:
-    return vector / np.linalg.norm(vector)
+def _bell(profile: Floats) -> Floats:
+    """A bell around the profile's centre of mass. Over a box it falls to 1/e at the rim."""
+    positions = np.arange(len(profile))
+    squares = (positions - np.average(positions, weights=profile)) ** 2
+    return np.exp(-squares / (3 * np.average(squares, weights=profile) + 1)).astype(np.float32)
+
+
+def _unit(vectors: NDArray[np.floating]) -> Floats:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def _token_of_pixel(grid: Floats, shape: tuple[int, ...]) -> NDArray[np.intp]:
@@ -52,7 +63,7 @@ def _token_of_pixel(grid: Floats, shape: tuple[int, ...]) -> NDArray[np.intp]:
 
 
 OBJECTS = Feature(
-    _unit_tokens,
+    _prepare,
     _pool,
     _pool_regions,
     size=384,

@@ -80,6 +80,7 @@ def test_the_float_graph_agrees_with_a_plain_forward_pass(options, weights_file,
     (tmp_path / "graph.onnx").write_bytes(build_graph(weights_file, **options))
     tokens = Encoder(tmp_path / "graph.onnx", threads=1).encode(PIXELS)
     assert_allclose(tokens.middle, layers[5], atol=5e-3)
+    assert_allclose(tokens.penultimate, layers[10], atol=5e-3)
     assert_allclose(tokens.last, layers[11], atol=5e-3)
 
 

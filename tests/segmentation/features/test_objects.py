@@ -7,7 +7,7 @@ from segmentation.features import FEATURES
 from segmentation.regions import RegionMap, box_weights
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
-from tests.segmentation.models import ENCODERS, MODEL
+from tests.segmentation.models import ENCODERS
 
 OBJECTS = FEATURES["objects"]
 CAT = Scene(data.chelsea()[40:264, 60:396], ENCODERS)  # Exactly 16 by 24 patches.
@@ -25,8 +25,7 @@ def regions():
 
 @pytest.fixture(scope="module")
 def token_per_pixel():
-    grid = CAT.tokens(MODEL).last
-    return (grid / np.linalg.norm(grid, axis=2, keepdims=True)).repeat(14, axis=0).repeat(14, axis=1)
+    return CAT.prepared(OBJECTS.prepare).repeat(14, axis=0).repeat(14, axis=1)
 
 
 def test_a_region_is_the_mean_token_of_its_pixels(regions, token_per_pixel):
@@ -62,6 +61,17 @@ def test_a_loose_box_leans_towards_the_thing_in_it():
     )
     thing, plain = (OBJECTS.describe(scene, RegionMap.flat((w > 0.5).astype(int)))[1] for w in (tight, loose))
     assert cosine(OBJECTS.describe_part(scene, loose), thing) > cosine(plain, thing) + 0.03
+
+
+def test_a_box_around_a_face_finds_the_other_face():
+    woman = data.astronaut()[:448, :448]
+    face = OBJECTS.describe_part(Scene(woman, ENCODERS), box_weights([0.37, 0.12, 0.63, 0.42], woman.shape))
+    scene = Scene(np.dstack([data.camera()[:448, :448]] * 3), ENCODERS)
+    regions = SEGMENTERS["tree"].segment(scene, None)
+    best = np.argmax([cosine(face, vector) for vector in OBJECTS.describe(scene, regions)])
+    area, x, y = regions.geometry()[best, 4:]
+    assert area < 0.1
+    assert_allclose([x, y], [0.48, 0.3], atol=0.1)  # The photographer's head.
 
 
 def test_the_scale_of_a_mask_does_not_matter():
