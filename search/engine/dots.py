@@ -40,7 +40,7 @@ def _add_products_vnni(builder: Any, sums: Any, planes: list[Any], query: Any) -
     return _call(builder, "llvm.x86.avx512.vpdpbusd.512", _SUMS, sums, *operands)
 
 
-def _products_avx2(builder: Any, codes: Any, query: Any) -> Any:
+def _add_products_avx2(builder: Any, sums: Any, codes: Any, query: Any) -> Any:
     halves = []
     for lanes in (range(32), range(32, 64)):
         operands = (_pick(builder, operand, operand, lanes) for operand in (codes, query))
@@ -48,10 +48,20 @@ def _products_avx2(builder: Any, codes: Any, query: Any) -> Any:
         halves.append(
             _call(builder, "llvm.x86.avx2.pmadd.wd", ir.VectorType(_I32, 8), pairs, _each(pairs.type, 1))
         )
-    return _pick(builder, halves[0], halves[1], range(16))
+    return builder.add(sums, _pick(builder, halves[0], halves[1], range(16)))
 
 
-def _products_portable(builder: Any, codes: Any, query: Any) -> Any:
+def _add_products_arm(builder: Any, sums: Any, codes: Any, query: Any) -> Any:
+    quarters = []
+    for first in range(0, SLICE_BYTES, 16):
+        operands = (_pick(builder, operand, operand, range(first, first + 16)) for operand in (codes, query))
+        four = _pick(builder, sums, sums, range(first // 4, first // 4 + 4))
+        quarters.append(_call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", four.type, four, *operands))
+    halves = (_pick(builder, quarters[i], quarters[i + 1], range(8)) for i in (0, 2))
+    return _pick(builder, next(halves), next(halves), range(16))
+
+
+def _add_products_portable(builder: Any, sums: Any, codes: Any, query: Any) -> Any:
     # Shifts within lanes, because shuffles compile badly. Four products with 4-bit codes fit in 16 bits.
     shorts = ir.VectorType(_I16, SLICE_BYTES // 2)
     codes, query, eight = builder.bitcast(codes, shorts), builder.bitcast(query, shorts), _each(shorts, 8)
@@ -61,19 +71,26 @@ def _products_portable(builder: Any, codes: Any, query: Any) -> Any:
     odd = builder.mul(builder.lshr(codes, eight), builder.ashr(query, eight))
     pairs = builder.bitcast(builder.add(even, odd), _SUMS)
     sixteen = _each(_SUMS, 16)
-    return builder.add(builder.ashr(builder.shl(pairs, sixteen), sixteen), builder.ashr(pairs, sixteen))
+    sums = builder.add(sums, builder.ashr(builder.shl(pairs, sixteen), sixteen))
+    return builder.add(sums, builder.ashr(pairs, sixteen))
 
 
 def _add_products(context: Any, builder: Any, sums: Any, planes: list[Any], query: Any) -> Any:
     """Add to each lane the dot product of its four codes with its four bytes of ``query``."""
-    features = context.codegen().magic_tuple()[2].split(",")
+    _, processor, listed = context.codegen().magic_tuple()
+    features = listed.split(",")
     if "+avx512vnni" in features:
         return _add_products_vnni(builder, sums, planes, query)
-    multiply = _products_avx2 if "+avx2" in features else _products_portable
-    products = multiply(builder, planes[0], query)
+    if "+avx2" in features:
+        add = _add_products_avx2
+    elif "+dotprod" in features or processor.startswith("apple-"):  # LLVM may list no features on macOS.
+        add = _add_products_arm
+    else:
+        add = _add_products_portable
+    # These three take a plane at a time: whole bytes would saturate, or be read as negative.
     if len(planes) == 2:
-        products = builder.add(builder.shl(products, _each(_SUMS, 4)), multiply(builder, planes[1], query))
-    return builder.add(sums, products)
+        sums = builder.add(sums, builder.shl(add(builder, _SUMS(None), planes[0], query), _each(_SUMS, 4)))
+    return add(builder, sums, planes[-1], query)
 
 
 def _at(builder: Any, address: Any, number: Any, stride: Any, kind: Any) -> Any:

@@ -10,6 +10,9 @@ from search.matching.workspace import Workspace
 # Branch and bound is exponential in the parts at worst. Past this many, only leaves are matched.
 MOST_CONSTRAINED_PARTS = 6
 
+_REGION, _RIVAL_PART, _RIVAL_REGION, _BANS_RIVALS = range(4)
+_NEVER = 1 << 62
+
 
 @kernel
 def matchable_regions(parts: int, regions: int, leaves: int) -> int:
@@ -30,36 +33,48 @@ def compatible(spans: NDArray, part: int, region: int, other_part: int, other_re
 
 
 @kernel
-def _part_in_conflict(matched: NDArray, parts: int, spans: NDArray) -> int:
-    """The part whose pair is incompatible with the most others, or -1 if all are compatible."""
-    worst, most = -1, 0
+def _find_conflict(matched: NDArray, parts: int, spans: NDArray, branch: NDArray) -> bool:
+    """Whether two pairs are incompatible. ``branch`` gets the region with most conflicts, and one rival."""
+    most = 0
     for part in range(parts):
-        conflicts = 0
+        conflicts = rival = 0
         for other in range(parts):
-            if other != part and matched[part] >= 0 and matched[other] >= 0:
-                conflicts += not compatible(spans, part, matched[part], other, matched[other])
+            paired = other != part and matched[part] >= 0 and matched[other] >= 0
+            if paired and not compatible(spans, part, matched[part], other, matched[other]):
+                conflicts, rival = conflicts + 1, other
         if conflicts > most:
-            worst, most = part, conflicts
-    return worst
+            most = conflicts
+            branch[_REGION], branch[_RIVAL_PART], branch[_RIVAL_REGION] = matched[part], rival, matched[rival]
+    return most > 0
 
 
 @kernel
-def _apply_branches(distances: NDArray, spans: NDArray, branches: NDArray, allowed: NDArray) -> None:
-    """Copy ``distances`` to ``allowed``, but for the pairs that (part, region, is kept) branches ban."""
+def _is_disputed(spans: NDArray, branch: NDArray, part: int) -> bool:
+    return not compatible(spans, part, branch[_REGION], branch[_RIVAL_PART], branch[_RIVAL_REGION])
+
+
+@kernel
+def _is_rival(spans: NDArray, branch: NDArray, parts: int, part: int, region: int) -> bool:
+    for other in range(parts):
+        if compatible(spans, part, region, other, branch[_REGION]) and _is_disputed(spans, branch, other):
+            return False
+    return region != branch[_REGION]
+
+
+@kernel
+def _ban(distances: NDArray, spans: NDArray, branch: NDArray, depth: int, work: Workspace) -> None:
+    """Lift the bans made at ``depth`` or deeper, then ban one side of the branch."""
     parts, regions = distances.shape
     for part in range(parts):
         for region in range(regions):
-            allowed[part, region] = distances[part, region]
-    for depth in range(len(branches)):
-        its_part, its_region = branches[depth, 0], branches[depth, 1]
-        if branches[depth, 2]:
-            for part in range(parts):
-                for region in range(regions):
-                    if not compatible(spans, part, region, its_part, its_region):
-                        allowed[part, region] = np.inf
-            allowed[its_part, its_region] = distances[its_part, its_region]
-        else:
-            allowed[its_part, its_region] = np.inf
+            if work.banned_at[part, region] < depth:
+                continue
+            if branch[_BANS_RIVALS]:
+                banned = _is_rival(spans, branch, parts, part, region)
+            else:
+                banned = region == branch[_REGION] and _is_disputed(spans, branch, part)
+            work.banned_at[part, region] = depth if banned else _NEVER
+            work.allowed[part, region] = np.inf if banned else distances[part, region]
 
 
 @kernel
@@ -68,27 +83,34 @@ def best_matching(
 ) -> float:
     """The cost of the cheapest compatible matching, or infinity if none costs ``limit`` or less.
 
-    The Hungarian algorithm ignores compatibility, so its cost is a lower bound. Where its matching
-    has a conflict, one branch keeps a pair of it and bans whatever conflicts with that pair, and the
-    other bans the pair. ``matched[part]`` receives the part's region, or -1.
+    The Hungarian algorithm ignores compatibility, so its cost is a lower bound. Say that its matching
+    puts a region in conflict with another pair. The *disputed* pairs are all those of that region which
+    conflict with that pair, and their *rivals* are the pairs that conflict with all of them. No valid
+    matching has both kinds, so one branch bans the rivals and the other the disputed pairs. Banning a
+    region for all parts at once saves trying it for each of several similar parts in turn.
+
+    ``matched[part]`` receives the part's region, or -1.
     """
     parts, regions = distances.shape
     allowed, branches, trial = work.allowed[:parts, :regions], work.branches, work.ints[4]
+    for part in range(parts):
+        for region in range(regions):
+            allowed[part, region], work.banned_at[part, region] = distances[part, region], _NEVER
     best, depth = np.inf, 0
     while True:
-        _apply_branches(distances, spans, branches[:depth], allowed)
         cost = hungarian(allowed, trial, work.floats, work.ints)
-        if cost < best and cost <= limit:
-            part = _part_in_conflict(trial, parts, spans)
-            if part >= 0:
-                branches[depth, 0], branches[depth, 1], branches[depth, 2] = part, trial[part], 1
-                depth += 1
-                continue
-            best = cost
-            for part in range(parts):
-                matched[part] = trial[part]
-        while depth > 0 and not branches[depth - 1, 2]:
-            depth -= 1
-        if depth == 0:
-            return best
-        branches[depth - 1, 2] = 0
+        promising = cost < best and cost <= limit
+        if promising and _find_conflict(trial, parts, spans, branches[depth]):
+            branches[depth, _BANS_RIVALS] = True
+            depth += 1
+        else:
+            if promising:
+                best = cost
+                for part in range(parts):
+                    matched[part] = trial[part]
+            while depth > 0 and not branches[depth - 1, _BANS_RIVALS]:
+                depth -= 1
+            if depth == 0:
+                return best
+            branches[depth - 1, _BANS_RIVALS] = False
+        _ban(distances, spans, branches[depth - 1], depth, work)

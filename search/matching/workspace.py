@@ -11,9 +11,8 @@ class Workspace(NamedTuple):
     floats: NDArray[np.float64]  # (3, longer side)
     ints: NDArray[np.int64]  # (5, longer side)
     allowed: NDArray[np.float64]  # (parts, regions): the distances, infinite where a branch bans the pair.
-    branches: NDArray[
-        np.int64
-    ]  # (parts * regions, 3): part, region, and whether that pair is kept or banned.
+    banned_at: NDArray[np.int64]  # (parts, regions): the depth of that branch.
+    branches: NDArray[np.int64]  # (parts * regions, 4): each branch bans a pair or more.
 
 
 @register_jitable
@@ -24,5 +23,6 @@ def new_workspace(parts: int, regions: int) -> Workspace:
         np.empty((3, side), np.float64),
         np.empty((5, side), np.int64),
         np.empty((parts, regions), np.float64),
-        np.empty((parts * regions, 3), np.int64),
+        np.empty((parts, regions), np.int64),
+        np.empty((parts * regions, 4), np.int64),
     )

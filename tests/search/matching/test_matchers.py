@@ -74,12 +74,14 @@ def test_banned_pairs_can_leave_no_matching():
 
 
 @examples
-@given(seeds, st.integers(1, 5), st.integers(0, 3), st.booleans())
-def test_branch_and_bound_agrees_with_enumeration(seed, parts, spare_leaves, ties):
+@given(seeds, st.integers(1, 5), st.integers(0, 3), st.booleans(), st.booleans())
+def test_branch_and_bound_agrees_with_enumeration(seed, parts, spare_leaves, ties, alike):
     rng = np.random.default_rng(seed)
     spans = tree_spans(rng, parts + spare_leaves)
     # Large regions are made attractive, so that the Hungarian algorithm's choices overlap.
     distances = random_matrix(rng, parts, len(spans), ties) + 0.5 * (spans[:, 1] - spans[:, 0] == 1)
+    if alike:
+        distances[1:] = distances[0]
 
     cost, matched = solve_apart(distances, spans)
 
