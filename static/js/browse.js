@@ -56,7 +56,7 @@ async function poll() {
   document.querySelector("#activity").hidden = !news;
   if (news) show(news);
   // A hidden tab gets no animation frames, so it stops asking.
-  setTimeout(() => requestAnimationFrame(poll), news?.waiting ? BUSY_MS : IDLE_MS);
+  setTimeout(() => requestAnimationFrame(poll), news?.waiting || !grid.children.length ? BUSY_MS : IDLE_MS);
 }
 
 setTimeout(poll, BUSY_MS);
