@@ -31,7 +31,7 @@ function appendTiles(html) {
 }
 
 function show(news) {
-  if (document.querySelector("#samples") && !news.hasSamples) return location.reload();
+  if (Boolean(document.querySelector("#samples")) !== news.hasSamples) return location.reload();
   replace("#summary", news.summary);
   replace("#activity", news.activity);
   const unseen = news.newer - appendTiles(news.tiles);
