@@ -6,7 +6,7 @@ from celery import Celery
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rbir_site.settings")
+os.environ["DJANGO_SETTINGS_MODULE"] = "rbir_site.settings"
 if not settings.BROKER_URL:
     raise ImproperlyConfigured("Set RBIR_BROKER_URL to use Celery, for example to redis://127.0.0.1:6379/0.")
 

@@ -67,7 +67,7 @@ def warm_up_engine() -> None:
     with tempfile.TemporaryDirectory() as folder:
         index = DynRegFile.create(folder, dim=1, dtype="float16")
         index.add_many([0], [[[0.0]]])
-        engine.nearest_images(index, [[0.0]])
+        engine.nearest_images(index, [[0.0]], method="noa")  # The method that uses every kernel.
 
 
 def _just_removed(space: Space, build: Build) -> list[int]:

@@ -55,7 +55,7 @@ class Installation:
 
     def run(self, *arguments):
         command = [*self.command, *map(str, arguments)]
-        return subprocess.run(command, stderr=subprocess.PIPE, timeout=300, **self._options)
+        return subprocess.run(command, stderr=subprocess.PIPE, timeout=120, **self._options)
 
     @contextmanager
     def started(self, *arguments):

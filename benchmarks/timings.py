@@ -1,0 +1,83 @@
+"""What a person waits for, through the command line and over HTTP."""
+
+import random
+import statistics
+import time
+import urllib.request
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+from urllib.parse import urljoin
+
+from benchmarks.installation import Installation
+from benchmarks.labelled import LabelledSet
+from benchmarks.tables import print_header, print_row
+
+T = TypeVar("T")
+REQUESTS = 60
+
+
+def _report(action: str, do: Callable[[T], object], inputs: Iterable[T]) -> None:
+    times = []
+    for item in inputs:
+        started = time.perf_counter()
+        do(item)
+        times.append(1000 * (time.perf_counter() - started))
+    print_row(action, f"{statistics.median(times):,.0f}", f"{max(times):,.0f}")
+
+
+def run(options: Namespace) -> None:
+    for labelled in map(LabelledSet, options.sets):
+        rbir = Installation(options.work / labelled.name)
+        print_header([f"{labelled.name}, {len(labelled.labels):,} photos", "Median ms", "Slowest ms"])
+        _commands(rbir, labelled)
+        with rbir.serving() as link:
+            _pages(link, len(labelled.labels))
+
+
+def _commands(rbir: Installation, labelled: LabelledSet) -> None:
+    def command(arguments: list[object]) -> None:
+        rbir.run(*arguments)
+
+    if not rbir.data_dir.exists():
+        _report("`import_images`", command, [["import_images", labelled.images]])
+    _report("`import_images`, nothing changed", command, [["import_images", labelled.images]] * 3)
+    _report("`search --help`", command, [["search", "--help"]] * 3)
+    _report(
+        "`search ID --regions`", command, [["search", image, "--regions", "1,2"] for image in range(1, 6)]
+    )
+    boxes = [
+        [labelled.images / q["image"], "--box", ",".join(map(str, q["box"]))] for q in labelled.queries[:5]
+    ]
+    _report("`search FILE --box`", command, [["search", *arguments] for arguments in boxes])
+
+
+def _pages(link: str, images: int) -> None:
+    browser = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+    )
+
+    def get(path: str) -> None:
+        with browser.open(urljoin(link, path)) as response:
+            response.read()
+
+    get(link)
+    get("/search/?image=1&box=0,0,0.5,0.5")  # Loads the model and the kernels.
+    rng = random.Random(0)
+
+    def results(selection: Callable[[], str]) -> list[str]:
+        """Each on another photo, so that no cache of prepared images helps."""
+        return [f"/search/?image={image}&{selection()}" for image in rng.sample(range(2, images), REQUESTS)]
+
+    def regions(count: int) -> str:
+        return "regions=" + ",".join(map(str, rng.sample(range(8), count)))
+
+    def box() -> str:
+        x, y = rng.uniform(0, 0.6), rng.uniform(0, 0.6)
+        return f"box={x:.3f},{y:.3f},{x + 0.3:.3f},{y + 0.3:.3f}"
+
+    _report("Browse page", get, ["/"] * REQUESTS)
+    _report("Results page, one clicked region", get, results(lambda: regions(1)))
+    _report("Results page, four clicked regions", get, results(lambda: regions(4)))
+    _report("Results page, a box", get, results(box))
+    _report("Image page", get, [f"/images/{image}/" for image in rng.sample(range(1, images), REQUESTS)])

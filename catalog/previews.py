@@ -1,0 +1,62 @@
+"""The JPEGs that pages show and queries are pooled from. They carry none of the original's metadata."""
+
+from collections.abc import Iterable
+from typing import BinaryIO, cast
+
+import numpy as np
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from catalog.models import Image, content_hash
+from segmentation.decode import WORKING_SIDE, DecodeError, decode, encode_jpeg
+
+# The small one is the working copy, made while indexing. The large one is made when first asked for.
+SIDES = {"small": WORKING_SIDE, "large": 1600}
+
+
+class PreviewUnavailable(Exception):
+    pass
+
+
+def _name(image: Image, size: str) -> str:
+    return f"{size}/{image.content_hash[:2]}/{image.content_hash}-{image.page}.jpg"
+
+
+def save(image: Image, size: str, pixels: np.ndarray) -> None:
+    default_storage.save(_name(image, size), ContentFile(encode_jpeg(pixels)))
+
+
+def delete(images: Iterable[Image]) -> None:
+    for image in images:
+        for size in SIDES:
+            default_storage.delete(_name(image, size))
+
+
+def _make(image: Image, size: str) -> None:
+    file = image.file
+    try:
+        if file is None:
+            raise PreviewUnavailable(f"The original of {image} is missing.")
+        with file.open() as original:
+            # An overwritten file would put another photo under this image's regions.
+            if content_hash(original) != image.content_hash:
+                raise PreviewUnavailable(f"{image} has changed since it was indexed.")
+            picture = decode(original, page=image.page, long_side=SIDES[size], max_pixels=settings.MAX_PIXELS)
+        save(image, size, picture.pixels)
+    except (OSError, DecodeError) as error:
+        raise PreviewUnavailable(f"The original of {image} cannot be read.") from error
+
+
+def open_preview(image: Image, size: str) -> BinaryIO:
+    """The JPEG of one of `SIDES`, made from the original if the media store lacks it."""
+    if max(image.width, image.height) <= WORKING_SIDE:
+        size = "small"
+    if not default_storage.exists(_name(image, size)):
+        _make(image, size)
+    return cast(BinaryIO, default_storage.open(_name(image, size), "rb"))
+
+
+def working_copy(image: Image) -> np.ndarray:
+    with open_preview(image, "small") as file:
+        return decode(file).pixels

@@ -1,0 +1,52 @@
+import pytest
+from django.contrib import admin
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from catalog import uploads
+from catalog.models import Image, Job, Library, Vectors
+from tests.indexing import index_now
+
+
+def act(client, model, action, rows, **extra):
+    url = reverse(f"admin:catalog_{model}_changelist")
+    return client.post(url, {"action": action, "_selected_action": [row.pk for row in rows], **extra})
+
+
+def test_every_model_has_a_list_and_a_page(collection, owner_client):
+    act(owner_client, "image", "reindex", [collection["coffee.png"]])
+    ours = [model for model in admin.site._registry if model._meta.app_label in ("catalog", "search")]
+    assert len(ours) == 8
+    for model in ours:
+        name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
+        assert owner_client.get(reverse(f"{name}_changelist")).status_code == 200
+        assert owner_client.get(reverse(f"{name}_change", args=[model.objects.first().pk])).status_code == 200
+
+
+@pytest.mark.parametrize("model", ["image", "file", "library"])
+def test_reindexing_restores_vectors_and_keeps_the_id(collection, owner_client, model):
+    image = collection["coffee.png"]
+    good = list(image.vectors.order_by("space").values_list("data", flat=True))
+    image.vectors.update(data=b"damaged")
+
+    act(
+        owner_client,
+        model,
+        "reindex",
+        [{"image": image, "file": image.file, "library": image.file.library}[model]],
+    )
+    assert Job.objects.count() == (6 if model == "library" else 1)
+    index_now()
+    assert list(image.vectors.order_by("space").values_list("data", flat=True)) == good
+
+
+def test_deleting_a_library_leaves_its_originals(collection, owner_client, photos):
+    act(owner_client, "library", "delete_selected", Library.objects.all(), post="yes")
+    assert (Image.objects.count(), Vectors.objects.count()) == (0, 0)
+    assert len(list(photos.rglob("*.*"))) == 6
+
+
+def test_the_uploads_cannot_be_deleted_wholesale(owner_client, photos):
+    uploads.accept(SimpleUploadedFile("cat.png", (photos / "chelsea.png").read_bytes()))
+    act(owner_client, "library", "delete_selected", Library.objects.all(), post="yes")
+    assert Library.objects.get().files.count() == 1

@@ -1,0 +1,68 @@
+import io
+import json
+
+import numpy as np
+import PIL.Image
+import pytest
+from django.core.management import CommandError, call_command
+
+from segmentation import ree
+
+
+def run(*arguments, out=None):
+    out = out or io.StringIO()
+    call_command(*map(str, arguments), stdout=out)
+    return out.getvalue()
+
+
+def test_search_takes_an_id_or_a_file(collection, photos):
+    image = collection["coffee.png"]
+    by_id = json.loads(run("search", image.pk, "--regions", "1, 4", "-k", 2, "--json"))
+    assert [result["rank"] for result in by_id["results"]] == [1, 2]
+    assert by_id["results"][0].keys() == {"rank", "image", "path", "distance", "score", "matches"}
+    assert by_id["stats"]["images"] == 6
+    table = run("search", photos / "chelsea.png", "--box", "0.2,0.1,0.85,0.95", "-k", 2)
+    assert "trip/cat_pasted.jpg" in table
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--box", "a,b"], "expected something like"),
+        (["--box", "5,5,90,90"], "not pixels"),
+        (["-k", "0"], "k: "),
+    ],
+)
+def test_bad_options_name_their_cause(data_dir, arguments, cause):
+    with pytest.raises(CommandError, match=cause):
+        run("search", 1, *arguments)
+
+
+def test_a_batch_saved_on_windows_is_answered_line_by_line(collection, tmp_path):
+    line = json.dumps({"references": [{"image": collection["coffee.png"].pk}], "k": 1})
+    batch = tmp_path / "batch.jsonl"
+    batch.write_text(f"{line}\n\nnot json\n{line}\n", encoding="utf-8-sig", newline="\r\n")
+    out = io.StringIO()
+    with pytest.raises(CommandError, match="1 of the queries"):
+        run("search", "--batch", batch, out=out)
+
+    first, second, third = map(json.loads, out.getvalue().splitlines())
+    assert first["results"] == third["results"]
+    assert first["results"][0]["path"] == "coffee.png"
+    assert second["error"].startswith("Line 3")
+
+
+def test_segment_writes_three_files_that_agree(photos, tmp_path):
+    run("segment", photos / "coffee.png", "--out", tmp_path / "out", "--regions", 5)
+    labels = np.asarray(PIL.Image.open(tmp_path / "out" / "coffee.labels.png"))
+    height, width = labels.shape
+    assert np.unique(labels).tolist() == [0, 1, 2, 3, 4]
+    assert (ree.decode((tmp_path / "out" / "coffee.ree").read_bytes(), width, height) == labels).all()
+    assert PIL.Image.open(tmp_path / "out" / "coffee.edges.jpg").size == (width, height)
+
+
+def test_segment_lets_no_result_replace_another_or_an_input(photos):
+    with pytest.raises(CommandError, match="share a name"):
+        run("segment", photos / "a.png", photos / "trip" / "a.jpg", "--out", photos)
+    with pytest.raises(CommandError, match="overwritten"):
+        run("segment", photos / "a.png", photos / "a.edges.jpg", "--out", photos)
