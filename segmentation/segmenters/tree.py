@@ -1,6 +1,7 @@
 """A tree of overlapping regions: superpixels merged on token and colour distance (thesis 7.1, 7.2)."""
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from segmentation.lab import lab_planes
@@ -36,17 +37,22 @@ def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
     return _top_of_tree(labels, merges, min(n_leaves, n))
 
 
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _unit_tokens_at(grid: NDArray[np.float32], points: NDArray[np.floating]) -> NDArray[np.float32]:
     """Tokens interpolated bilinearly at (N, 2) row and column fractions, then scaled to unit length."""
-    last = np.array(grid.shape[:2]) - 1
-    positions = np.clip(points * grid.shape[:2] - 0.5, 0, last)
-    before = positions.astype(np.intp)
-    (top, left), (bottom, right) = before.T, np.minimum(before + 1, last).T
-    down, across = (positions - before).astype(np.float32).T
-    corners = grid[[top, top, bottom, bottom], [left, right, left, right]]
-    shares = [(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across]
-    tokens = np.einsum("cn,cnd->nd", shares, corners)
-    return tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
+    rows, columns, width = grid.shape
+    tokens = np.zeros((len(points), width), np.float32)
+    for point in range(len(points)):
+        token = tokens[point]
+        y, x = points[point, 0] * rows - 0.5, points[point, 1] * columns - 0.5
+        # Past the outermost centres the shares add up to less than one, which the scaling undoes.
+        for row in range(int(y), min(int(y) + 2, rows)):
+            for column in range(int(x), min(int(x) + 2, columns)):
+                share = np.float32(max(0, 1 - abs(y - row)) * max(0, 1 - abs(x - column)))
+                for k in range(width):
+                    token[k] += share * grid[row, column, k]
+        token /= np.sqrt((token * token).sum())
+    return tokens
 
 
 def _top_of_tree(labels: NDArray[np.int32], merges: NDArray[np.intp], n_leaves: int) -> RegionMap:

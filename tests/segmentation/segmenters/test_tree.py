@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from skimage import data
 
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
+from segmentation.segmenters.tree import _unit_tokens_at
 from tests.segmentation.models import ENCODERS
 
 segment = SEGMENTERS["tree"].segment
@@ -19,6 +20,15 @@ def test_it_gives_a_tree_of_connected_regions(wanted, n_leaves):
     assert (regions.n_leaves, regions.n_regions) == (n_leaves, 2 * n_leaves - 1)
     assert (regions.labels.dtype, regions.labels.shape) == (np.uint8, CAT.pixels.shape[:2])
     assert {ndimage.label(regions.mask([region]))[1] for region in range(regions.n_regions)} == {1}
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (4, 3)])
+def test_tokens_are_interpolated_as_scipy_does(shape):
+    rng = np.random.default_rng(0)
+    grid, points = rng.random((*shape, 6), np.float32), rng.random((50, 2))
+    positions = (points * shape - 0.5).T
+    expected = np.array([ndimage.map_coordinates(p.T, positions, order=1, mode="nearest") for p in grid.T])
+    assert_allclose(_unit_tokens_at(grid, points).T, expected / np.linalg.norm(expected, axis=0), atol=1e-6)
 
 
 def test_every_run_gives_the_same_tree():
