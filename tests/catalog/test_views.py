@@ -140,8 +140,9 @@ def test_progress_tells_working_from_paused_from_abandoned(owner_client):
     assert "2 waiting" in activity()
 
     long_ago = timezone.now() - timedelta(hours=1)
+    Counter.row()
     Job.objects.update(free_at=long_ago)
-    Counter.objects.update_or_create(defaults={"worked_at": long_ago})
+    Counter.objects.update(worked_at=long_ago)
     assert "No worker is running" in activity()
 
     jobs.claim("worker")
