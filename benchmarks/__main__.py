@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Each is a module with ``run(options)``, imported only when chosen because peers are heavy.
 BENCHMARKS = {
-    "quality": "mAP and precision of box queries, beside whole-image search",
+    "quality": "mAP and precision of box queries, beside the whole photo as the query",
     "timings": "import, command line and pages, on one labelled set",
 }
 
