@@ -1,11 +1,18 @@
 """Exact search: bounds from the codes first, then matching on the real vectors of the survivors."""
 
-from search.engine.plan import METHODS, Plan, Reference, Term
+from search.engine.combiners import COMBINERS
+from search.engine.metrics import METRICS, quadratic_transform
+from search.engine.plan import METHODS, Hints, Plan, Reference, Term
 from search.engine.ranking import Hit, Match, Ranking, Stats
 from search.engine.strategies import nearest_images, run
+from search.matching.matchers import MATCHERS
 
 __all__ = [
+    "COMBINERS",
+    "MATCHERS",
     "METHODS",
+    "METRICS",
+    "Hints",
     "Hit",
     "Match",
     "Plan",
@@ -14,5 +21,6 @@ __all__ = [
     "Stats",
     "Term",
     "nearest_images",
+    "quadratic_transform",
     "run",
 ]

@@ -7,42 +7,73 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from search.engine.combiners import COMBINERS
+from search.engine.metrics import METRICS
 from search.index import DynRegFile
+from search.matching.matchers import MATCHERS
 
 METHODS = ("auto", "scan", "ssa", "noa")
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One feature of one reference."""
+    """One feature of one reference: static if its index is a VAFile, and otherwise dynamic.
+
+    The distance from a part ``q`` to a region ``x`` is ``scale * ||dim_weights * (q - x)||``.
+    """
 
     index: DynRegFile
-    vectors: ArrayLike  # (parts, dim)
-    penalty: float = 0.0  # What a part costs that is left without a region.
+    vectors: ArrayLike  # (parts, dim); a static term has one row.
+    penalty: float = 0.0  # What a part costs that is left without a region. It is not scaled.
+    metric: str = "l2"
+    dim_weights: ArrayLike | None = None  # (dim,)
+    weight: float = 1.0
+    scale: float = 1.0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.penalty < math.inf:
-            raise ValueError(f"the penalty must be finite and not negative, not {self.penalty}")
+        for name, value in (("penalty", self.penalty), ("scale", self.scale)):
+            if not 0 <= value < math.inf:
+                raise ValueError(f"the {name} must be finite and not negative, not {value}")
+        _check_choice("metric", self.metric, METRICS)
+        _check_weight(self.weight)
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """One query image. Its parts match one-to-one, and never to regions that overlap."""
+    """One query image.
+
+    The matrices of its dynamic terms are combined cell by cell and matched once. That distance is
+    combined with those of its static terms, and counts as all the dynamic terms together (thesis 3.4.2).
+    """
 
     terms: tuple[Term, ...]
+    combine: str = "average"
+    weight: float = 1.0
+    areas: ArrayLike | None = None  # (parts,), for the matcher "irm_area". By default they are equal.
 
     def __post_init__(self) -> None:
-        if len(self.terms) != 1:
-            raise ValueError(f"a reference must have one term, not {len(self.terms)}")
+        if not self.terms:
+            raise ValueError("a reference needs a term")
+        _check_choice("combining function", self.combine, COMBINERS)
+        _check_weight(self.weight)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """How the method "noa" goes about its work (thesis table 4.5). The answer is always the same."""
+
+    use_elevator: bool = False  # Match candidates in file order, not by their lower bounds.
+    use_both_bounds: bool = True  # Let upper bounds rule images out in the first phase.
+    separate_upper_bound: bool = True  # Compute them only for the images that pass the lower bound.
+    copy_distances: bool = False  # No effect: the first phase reads codes, so it has no distances to keep.
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A search for the ``k`` images whose mean distance to the references is least.
+    """A search for the ``k`` images whose combined distance to the references is least.
 
-    The distance to a reference is the cost of the best matching, plus the penalty for each part left
-    over, divided by the number of parts. Without ``use_penalty`` it is that cost divided by the number
-    of pairs. An image takes part if every index has it, it is in ``only`` and it is not in ``exclude``.
+    An image takes part if every index has it, its rank by id among such images is in the half-open
+    range ``positions``, it is in ``only`` and it is not in ``exclude``. docs/engine.md has the details.
     """
 
     references: tuple[Reference, ...]
@@ -51,11 +82,33 @@ class Plan:
     use_penalty: bool = True
     only: Collection[int] | None = None
     exclude: Collection[int] = ()
+    combine: str = "average"
+    matcher: str = "hungarian"
+    max_distance: float = math.inf
+    positions: tuple[int, int] | None = None
+    hints: Hints = Hints()
 
     def __post_init__(self) -> None:
         if not self.references:
             raise ValueError("a plan needs a reference")
         if operator.index(self.k) < 1:
             raise ValueError(f"k must be 1 or more, not {self.k}")
-        if self.method not in METHODS:
-            raise ValueError(f"the method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        _check_choice("method", self.method, METHODS)
+        _check_choice("combining function", self.combine, COMBINERS)
+        _check_choice("matcher", self.matcher, MATCHERS)
+        if not self.max_distance >= 0:
+            raise ValueError(f"max_distance must be 0 or more, not {self.max_distance}")
+        if self.positions is not None:
+            start, stop = map(operator.index, self.positions)
+            if not 0 <= start <= stop:
+                raise ValueError(f"positions must have 0 <= start <= stop, not {self.positions}")
+
+
+def _check_choice(what: str, name: str, choices: Collection[str]) -> None:
+    if name not in choices:
+        raise ValueError(f"the {what} must be one of {', '.join(choices)}, not {name!r}")
+
+
+def _check_weight(weight: float) -> None:
+    if not 0 < weight < math.inf:
+        raise ValueError(f"a weight must be finite and above 0, not {weight}")

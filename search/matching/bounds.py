@@ -37,6 +37,16 @@ def _least(typing_context: Any, address: Any, count: Any) -> Any:
 
 
 @kernel
+def row_minimum(block: NDArray, part: int, first: int, regions: int) -> float:
+    """The least of ``block[part, first : first + regions]``."""
+    address = block.ctypes.data + part * block.strides[0] + 4 * first
+    least = _least(address, regions)
+    for done in range(LANES, regions, LANES):
+        least = min(least, _least(address + 4 * done, regions - done))
+    return least
+
+
+@kernel
 def minima_bound(block: NDArray, parts: int, first: int, regions: int) -> float:
     """A lower bound: each part takes its nearest region, or each region its nearest part if they are fewer.
 
@@ -46,11 +56,7 @@ def minima_bound(block: NDArray, parts: int, first: int, regions: int) -> float:
     total = 0.0
     if parts <= regions:
         for part in range(parts):
-            address = block.ctypes.data + part * block.strides[0] + 4 * first
-            least = _least(address, regions)
-            for done in range(LANES, regions, LANES):
-                least = min(least, _least(address + 4 * done, regions - done))
-            total += least
+            total += row_minimum(block, part, first, regions)
     else:
         for column in range(first, first + regions):
             least = block[0, np.uint64(column)]

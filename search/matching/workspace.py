@@ -13,6 +13,7 @@ class Workspace(NamedTuple):
     allowed: NDArray[np.float64]  # (parts, regions): the distances, infinite where a branch bans the pair.
     banned_at: NDArray[np.int64]  # (parts, regions): the depth of that branch.
     branches: NDArray[np.int64]  # (parts * regions, 4): each branch bans a pair or more.
+    significances: NDArray[np.float64]  # (2, longer side): the caller fills them in before each use of IRM.
 
 
 @register_jitable
@@ -25,4 +26,5 @@ def new_workspace(parts: int, regions: int) -> Workspace:
         np.empty((parts, regions), np.float64),
         np.empty((parts, regions), np.int64),
         np.empty((parts * regions, 4), np.int64),
+        np.empty((2, side), np.float64),
     )
