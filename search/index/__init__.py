@@ -3,5 +3,6 @@
 from search.index.dynregfile import DynRegFile
 from search.index.entry import Entry
 from search.index.errors import IndexDamaged
+from search.index.vafile import VAFile
 
-__all__ = ["DynRegFile", "Entry", "IndexDamaged"]
+__all__ = ["DynRegFile", "Entry", "IndexDamaged", "VAFile"]

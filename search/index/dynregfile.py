@@ -1,6 +1,5 @@
 """The Dynamic Regions File (thesis 4.7): a varying number of vectors for each image."""
 
-import itertools
 import math
 import operator
 import os
@@ -9,17 +8,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from filelock import FileLock
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
+from search.index.batch import Batch, checked_batches
 from search.index.codes import MAX_DIM
-from search.index.entry import Entry, as_oids, checked_entry
+from search.index.entry import Entry, as_oids
 from search.index.errors import IndexDamaged
 from search.index.manifest import NAME, Manifest, read_header, write_manifest
-from search.index.segment import Segment
 from search.index.snapshot import Snapshot
 from search.index.writing import SUFFIX, segment_capacity, write_segments
 
@@ -30,6 +29,8 @@ class DynRegFile:
     Threads may share one object. Every call sees the latest commit of any process. Readers never
     wait; writers take turns by a file lock, and one that is killed leaves the old or the new state.
     """
+
+    MAX_REGIONS: ClassVar[int] = 65535
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).absolute()
@@ -57,14 +58,15 @@ class DynRegFile:
         with index._lock():
             if index._manifest_path.exists():
                 raise FileExistsError(f"{index.folder} already holds an index")
-            write_manifest(index._manifest_path, Manifest(dim, dtype, overflow, 0, {}))
+            write_manifest(index._manifest_path, Manifest(dim, dtype, cls.MAX_REGIONS, overflow, 0, {}))
         return index
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> Self:
         """Open an index, or raise IndexDamaged if a file is missing, truncated or foreign."""
         index = cls(folder)
-        index.snapshot()
+        if index.snapshot().manifest.max_regions > cls.MAX_REGIONS:
+            raise IndexDamaged(f"{index._manifest_path} does not belong to a {cls.__name__}")
         return index
 
     def snapshot(self) -> Snapshot:
@@ -93,18 +95,61 @@ class DynRegFile:
         return self.get(oid) is not None
 
     def __iter__(self) -> Iterator[Entry]:
-        snapshot = self.snapshot()
-        return snapshot.entries(snapshot.segments)
+        """The images by position, as they are now, whatever is written during the iteration."""
+        return iter(self.snapshot())
 
     def get(self, oid: int) -> Entry | None:
         snapshot = self.snapshot()
         [position] = snapshot.positions(as_oids([oid]))
         return snapshot.entry(position) if position >= 0 else None
 
+    def position(self, oid: int) -> int:
+        """An image's rank by id, from 0, or KeyError. Indexes of the same images agree on it (4.7.2)."""
+        oids, [wanted] = self.snapshot().oids, as_oids([oid])
+        position = int(np.searchsorted(oids, wanted))
+        if position == len(oids) or oids[position] != wanted:
+            raise KeyError(f"the index has no image {oid}")
+        return position
+
+    def oid_at(self, position: int) -> int:
+        """The id of the image at a position, or IndexError."""
+        oids = self.snapshot().oids
+        if not 0 <= position < len(oids):
+            raise IndexError(f"the index has {len(oids)} images, so none is at position {position}")
+        return int(oids[position])
+
     def verify(self) -> None:
         """Read every byte, and raise IndexDamaged if one has changed."""
         for segment in type(self)(self.folder).snapshot().segments.values():
             segment.verify()
+
+    def add(
+        self,
+        oid: int,
+        vectors: ArrayLike,
+        *,
+        spans: ArrayLike | None = None,
+        geometry: ArrayLike | None = None,
+    ) -> None:
+        """Add one image, or raise ValueError if the index has it. Each call is a commit: see ``add_many``."""
+        with self._writing():
+            if oid in self:
+                raise ValueError(f"the index already has image {oid}")
+            self._put(oid, vectors, spans, geometry)
+
+    def update(
+        self,
+        oid: int,
+        vectors: ArrayLike,
+        *,
+        spans: ArrayLike | None = None,
+        geometry: ArrayLike | None = None,
+    ) -> None:
+        """Replace one image, whose number of regions may change, or raise KeyError if the index lacks it."""
+        with self._writing():
+            if oid not in self:
+                raise KeyError(f"the index has no image {oid}")
+            self._put(oid, vectors, spans, geometry)
 
     def add_many(
         self,
@@ -122,23 +167,8 @@ class DynRegFile:
         in step, one image at a time. By default no regions overlap and each has the whole image as
         its box. Unknown ids in ``delete`` are ignored. After a ValueError nothing has changed.
         """
-        added = as_oids(oids)
-        if len(np.unique(added)) < len(added):
-            raise ValueError("an image id is given twice")
-        removed = np.concatenate([added, as_oids(delete)])
         with self._writing():
-            snapshot = self.snapshot()
-            manifest = snapshot.manifest
-            if log_position is not None:
-                manifest = replace(manifest, log_position=operator.index(log_position))
-            tombstones = {
-                name: gone | np.isin(snapshot.segments[name].oids, removed)
-                for name, gone in manifest.tombstones.items()
-            }
-            entries = _checked_entries(added, vectors, spans, geometry, manifest)
-            self._commit(replace(manifest, tombstones=tombstones), entries)
-            while names := _due_for_reorganizing(self.snapshot()):
-                self._rewrite(names)
+            self._change(oids, vectors, spans, geometry, delete, log_position)
 
     def delete(self, oids: Iterable[int]) -> None:
         self.add_many((), (), delete=oids)
@@ -155,6 +185,42 @@ class DynRegFile:
             ]
             if holed or len(names) > 1:
                 self._rewrite(names)
+
+    def _as_regions(self, vectors: Iterable[ArrayLike]) -> Iterable[ArrayLike]:
+        """What the caller gave for each image, as a (regions, dim) array."""
+        return vectors
+
+    def _put(self, oid: int, vectors: ArrayLike, spans: ArrayLike | None, geometry: ArrayLike | None) -> None:
+        self._change(
+            [oid], [vectors], None if spans is None else [spans], None if geometry is None else [geometry]
+        )
+
+    def _change(
+        self,
+        oids: Iterable[int],
+        vectors: Iterable[ArrayLike],
+        spans: Iterable[ArrayLike] | None,
+        geometry: Iterable[ArrayLike] | None,
+        delete: Iterable[int] = (),
+        log_position: int | None = None,
+    ) -> None:
+        added = as_oids(oids)
+        if (np.diff(np.sort(added)) == 0).any():
+            raise ValueError("an image id is given twice")
+        removed = np.concatenate([added, as_oids(delete)])
+        snapshot = self.snapshot()
+        manifest = snapshot.manifest
+        if log_position is not None:
+            manifest = replace(manifest, log_position=operator.index(log_position))
+        tombstones = {
+            name: gone | np.isin(snapshot.segments[name].oids, removed)
+            for name, gone in manifest.tombstones.items()
+        }
+        arrays = {"vectors": self._as_regions(vectors), "spans": spans, "geometry": geometry}
+        given = {name: column for name, column in arrays.items() if column is not None}
+        self._commit(replace(manifest, tombstones=tombstones), checked_batches(added, given, manifest))
+        while names := _due_for_reorganizing(self.snapshot()):
+            self._rewrite(names)
 
     def _lock(self) -> FileLock:
         return FileLock(self.folder / "lock")
@@ -176,29 +242,14 @@ class DynRegFile:
         for name in names:
             snapshot.segments[name].verify()  # Or damage would come out with a good checksum.
         kept = {name: gone for name, gone in snapshot.manifest.tombstones.items() if name not in names}
-        self._commit(replace(snapshot.manifest, tombstones=kept), snapshot.entries(names))
+        self._commit(replace(snapshot.manifest, tombstones=kept), snapshot.batches(names))
 
-    def _commit(self, manifest: Manifest, entries: Iterable[Entry]) -> None:
-        """Make ``manifest``, with new segments for ``entries``, the state of the index."""
+    def _commit(self, manifest: Manifest, batches: Iterable[Batch]) -> None:
+        """Make ``manifest``, with new segments for ``batches``, the state of the index."""
         tombstones = {name: gone for name, gone in manifest.tombstones.items() if not gone.all()}
-        for name in write_segments(self.folder, entries, manifest.dim, manifest.dtype):
-            tombstones[name] = np.zeros(len(Segment(self.folder / name, manifest.dim, manifest.dtype)), bool)
+        for name, images in write_segments(self.folder, batches, manifest.dim, manifest.dtype).items():
+            tombstones[name] = np.zeros(images, bool)
         write_manifest(self._manifest_path, replace(manifest, tombstones=tombstones))
-
-
-def _checked_entries(
-    oids: NDArray[np.int64],
-    vectors: Iterable[ArrayLike],
-    spans: Iterable[ArrayLike] | None,
-    geometry: Iterable[ArrayLike] | None,
-    manifest: Manifest,
-) -> Iterator[Entry]:
-    missing: Any = object()
-    optional = (itertools.repeat(None, len(oids)) if given is None else given for given in (spans, geometry))
-    for row in itertools.zip_longest(oids, vectors, *optional, fillvalue=missing):
-        if any(item is missing for item in row):
-            raise ValueError(f"vectors, spans and geometry must have one array for each of {len(oids)} ids")
-        yield checked_entry(int(row[0]), row[1], row[2], row[3], manifest.dim, manifest.dtype)
 
 
 def _due_for_reorganizing(snapshot: Snapshot) -> list[str]:

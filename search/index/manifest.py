@@ -16,7 +16,7 @@ from search.index.errors import IndexDamaged
 
 NAME = "manifest"
 MAGIC = b"RBIRDRF\0"
-VERSION = 1
+VERSION = 2
 # Magic, version, CRC-32 of all that follows it, and a random stamp that is new with each commit.
 HEADER = struct.Struct("<8sII16s")
 
@@ -25,6 +25,7 @@ HEADER = struct.Struct("<8sII16s")
 class Manifest:
     dim: int
     dtype: str
+    max_regions: int
     overflow: int
     log_position: int
     tombstones: dict[str, NDArray[np.bool_]]  # For each segment's name, which of its images are gone.
@@ -67,10 +68,11 @@ def write_manifest(path: Path, manifest: Manifest) -> None:
         file.write(HEADER.pack(MAGIC, VERSION, zlib.crc32(stamp + body), stamp) + body)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
-    # The rename has to reach the disk before the segments of the old manifest are removed.
+    # The rename must reach the disk after the names of new segments, and before old ones are removed.
     folder = os.open(path.parent, os.O_RDONLY)
     try:
+        os.fsync(folder)
+        draft.replace(path)
         os.fsync(folder)
     finally:
         os.close(folder)

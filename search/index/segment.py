@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from search.index.batch import Batch
 from search.index.codes import GROUP_ROWS, SCALARS, SLICE_DIMS
 from search.index.entry import GEOMETRY_COLUMNS, Entry
 from search.index.errors import IndexDamaged
 
 MAGIC = b"RBIRSEG\0"
-VERSION = 1
-# Magic, version, CRC-32 of all that follows the header, dim, bytes a value, images, rows.
-HEADER = struct.Struct("<8sIIIIQQ24x")
+VERSION = 2
+# Magic, version, CRC-32 of all that follows it, dim, bytes a value, images, rows, the file's own name.
+HEADER = struct.Struct("<8sIIIIQQ16s8x")
+CHECKED_FROM = 16
 ALIGNMENT = 64
 
 
@@ -85,10 +87,10 @@ class Segment:
     def _read_header(self, header: bytes, dim: int, dtype: str) -> dict[str, Section]:
         if len(header) < HEADER.size or not header.startswith(MAGIC):
             raise IndexDamaged(f"{self.path} is not a segment")
-        _, version, self._checksum, its_dim, itemsize, images, rows = HEADER.unpack(header)
+        _, version, self._checksum, its_dim, itemsize, images, rows, name = HEADER.unpack(header)
         if version != VERSION:
             raise IndexDamaged(f"{self.path} has format version {version}, not {VERSION}")
-        if (its_dim, itemsize) != (dim, np.dtype(dtype).itemsize):
+        if (its_dim, itemsize, name.hex()) != (dim, np.dtype(dtype).itemsize, self.path.stem):
             raise IndexDamaged(f"{self.path} belongs to another index")
         return layout(dim, dtype, images, rows)
 
@@ -106,7 +108,11 @@ class Segment:
         rows = slice(self.offsets[slot], self.offsets[slot + 1])
         return Entry(int(self.oids[slot]), self.vectors[rows], self.spans[rows], self.geometry[rows])
 
+    def part(self, start: int, stop: int) -> Batch:
+        """The images in the slots ``start <= slot < stop``, as read-only views of the file."""
+        return Batch(self.oids, self.offsets, self.vectors, self.spans, self.geometry).part(start, stop)
+
     def verify(self) -> None:
         """Read every byte, and raise IndexDamaged if one has changed."""
-        if zlib.crc32(memoryview(self._map)[HEADER.size :]) != self._checksum:
+        if zlib.crc32(memoryview(self._map)[CHECKED_FROM:]) != self._checksum:
             raise IndexDamaged(f"{self.path} does not match its checksum")

@@ -1,5 +1,6 @@
 """A snapshot: the index as one manifest describes it. It stays whole whatever a writer does later."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from search.index.batch import Batch, batch_rows
 from search.index.entry import Entry
 from search.index.errors import IndexDamaged
 from search.index.manifest import Manifest, read_header, read_manifest
@@ -19,7 +21,7 @@ IMAGE = np.dtype(
 
 
 class Snapshot:
-    """The live images of an index. An image's position is its place among them, in file order."""
+    """The live images of an index. Here an image's position is its place among them in file order."""
 
     def __init__(self, header: bytes, manifest: Manifest, segments: dict[str, Segment]) -> None:
         self.header, self.manifest, self.segments = header, manifest, segments
@@ -46,11 +48,15 @@ class Snapshot:
     def __len__(self) -> int:
         return sum(len(gone) - int(np.count_nonzero(gone)) for gone in self.manifest.tombstones.values())
 
-    def entries(self, names: Iterable[str]) -> Iterator[Entry]:
+    def batches(self, names: Iterable[str]) -> Iterator[Batch]:
         """The live images of the named segments."""
         for name in names:
-            slots = np.flatnonzero(~self.manifest.tombstones[name])
-            yield from map(self.segments[name].entry, slots.tolist())
+            segment, live = self.segments[name], ~self.manifest.tombstones[name]
+            marks = np.arange(0, len(segment.vectors), batch_rows(self.manifest.dim))
+            starts = np.searchsorted(segment.offsets, marks).tolist()
+            for start, stop in itertools.pairwise([*starts, len(segment)]):
+                if live[start:stop].any():
+                    yield segment.part(start, stop).select(live[start:stop])
 
     def live_rows(self, name: str) -> int:
         return int(self.segments[name].regions.sum(where=~self.manifest.tombstones[name]))
@@ -85,6 +91,15 @@ class Snapshot:
     def _by_oid(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         order = np.argsort(self.images["oid"], kind="stable")
         return self.images["oid"][order], order
+
+    @property
+    def oids(self) -> NDArray[np.int64]:
+        """The ids, rising."""
+        return self._by_oid[0]
+
+    def __iter__(self) -> Iterator[Entry]:
+        """The images, by rising id."""
+        return map(self.entry, self._by_oid[1])
 
     def positions(self, oids: NDArray[np.int64]) -> NDArray[np.int64]:
         """The position of each id, or -1 where the index lacks it."""

@@ -1,24 +1,28 @@
 """Writing a stream of images into new segments, in bounded memory."""
 
-import itertools
 import os
+import threading
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from search.index.batch import Batch
 from search.index.codes import GROUP_ROWS, SCALARS, encode
-from search.index.entry import Entry
-from search.index.segment import HEADER, MAGIC, VERSION, Section, layout
+from search.index.segment import CHECKED_FROM, HEADER, MAGIC, VERSION, Section, layout
 
 SUFFIX = ".segment"
 SEGMENT_BYTES = 1 << 30
 SEGMENT_ROWS = 1 << 20  # The writer keeps about 100 bytes a row in memory.
-_CHUNK_BYTES = 1 << 22
+_CHUNK_BYTES = 1 << 20
 _CENTRE_SAMPLE = 256
 
 
@@ -27,58 +31,63 @@ def segment_capacity(dim: int, dtype: str) -> int:
     return min(SEGMENT_ROWS, SEGMENT_BYTES // (dim * (np.dtype(dtype).itemsize + 1)))
 
 
-def write_segments(folder: Path, entries: Iterable[Entry], dim: int, dtype: str) -> list[str]:
-    """Write entries to as few new segments as hold them, and return the files' names."""
-    names = []
-    remaining = iter(entries)
-    for first in remaining:
-        names.append(uuid.uuid4().hex + SUFFIX)
+def write_segments(folder: Path, batches: Iterable[Batch], dim: int, dtype: str) -> dict[str, int]:
+    """Write images to as few new segments as hold them, and return how many each named file has."""
+    images = {}
+    for name, group in groupby(_allot(batches, segment_capacity(dim, dtype)), key=itemgetter(0)):
+        path = folder / (name.hex() + SUFFIX)
         # Plain writes, because a full disk under a writable map kills the process instead of raising.
-        with (folder / names[-1]).open("x+b", buffering=1 << 20) as file:
-            _write_segment(file, itertools.chain([first], remaining), dim, dtype)
+        with path.open("x+b") as file:
+            images[path.name] = _write_segment(file, name, map(itemgetter(1), group), dim, dtype)
             file.flush()
             os.fsync(file.fileno())
-    return names
+    return images
 
 
-def _write_segment(file: BinaryIO, entries: Iterator[Entry], dim: int, dtype: str) -> None:
-    tables = _write_vectors(file, entries, segment_capacity(dim, dtype))
+def _allot(batches: Iterable[Batch], capacity: int) -> Iterator[tuple[bytes, Batch]]:
+    """Give each batch the name of its segment, and split it where one is full."""
+    room = 0
+    for batch in batches:
+        while len(batch.oids):
+            if room <= 0:
+                name, room = uuid.uuid4().bytes, capacity
+            images = batch.images_to_reach(room)
+            yield name, batch.part(0, images)
+            room -= batch.offsets[images]
+            batch = batch.part(images, len(batch.oids))
+
+
+def _write_segment(file: BinaryIO, name: bytes, batches: Iterable[Batch], dim: int, dtype: str) -> int:
+    tables = _write_vectors(file, batches)
     images, rows = len(tables["oids"]), int(tables["offsets"][-1])
     sections = layout(dim, dtype, images, rows)
     tables["centre"] = _centre(file, sections["vectors"])
     tables["scalars"] = _write_codes(file, sections, tables["centre"])
-    for name, table in tables.items():
-        file.seek(sections[name].offset)
+    for section, table in tables.items():
+        file.seek(sections[section].offset)
         file.write(table.data)
 
+    fields = dim, np.dtype(dtype).itemsize, images, rows, name
+    checksum = zlib.crc32(HEADER.pack(MAGIC, VERSION, 0, *fields)[CHECKED_FROM:])
     file.seek(HEADER.size)
-    checksum = 0
     while chunk := file.read(_CHUNK_BYTES):
         checksum = zlib.crc32(chunk, checksum)
     file.seek(0)
-    file.write(HEADER.pack(MAGIC, VERSION, checksum, dim, np.dtype(dtype).itemsize, images, rows))
+    file.write(HEADER.pack(MAGIC, VERSION, checksum, *fields))
+    return images
 
 
-def _write_vectors(file: BinaryIO, entries: Iterator[Entry], capacity: int) -> dict[str, NDArray]:
-    """Write vectors until the segment is full, and return the small tables that go with them."""
-    oids, offsets, spans, geometry = [], [0], bytearray(), bytearray()
+def _write_vectors(file: BinaryIO, batches: Iterable[Batch]) -> dict[str, NDArray]:
+    """Write the vectors, and return the small tables that go with them."""
+    kept = []
     file.seek(HEADER.size)
-    for entry in entries:
-        file.write(entry.vectors.data)
-        oids.append(entry.oid)
-        offsets.append(offsets[-1] + len(entry.vectors))
-        spans += entry.spans.tobytes()
-        geometry += entry.geometry.tobytes()
-        if offsets[-1] >= capacity:
-            break
-    stops = np.frombuffer(spans, np.uint16)[1::2]
-    return {
-        "spans": np.frombuffer(spans, np.uint16),
-        "geometry": np.frombuffer(geometry, np.float32),
-        "oids": np.array(oids, np.int64),
-        "leaves": np.maximum.reduceat(stops, offsets[:-1]).astype(np.int64),
-        "offsets": np.array(offsets, np.int64),
-    }
+    for batch in batches:
+        file.write(batch.vectors.data)
+        kept.append((batch.oids, np.diff(batch.offsets), batch.spans, batch.geometry))
+    oids, regions, spans, geometry = map(np.concatenate, zip(*kept, strict=True))
+    offsets = np.concatenate([[0], regions.cumsum()])
+    leaves = np.maximum.reduceat(spans[:, 1], offsets[:-1]).astype(np.int64)
+    return {"spans": spans, "geometry": geometry, "oids": oids, "leaves": leaves, "offsets": offsets}
 
 
 def _read_rows(file: BinaryIO, vectors: Section, first: int, count: int) -> NDArray[np.float32]:
@@ -101,14 +110,20 @@ def _write_codes(file: BinaryIO, sections: dict[str, Section], centre: NDArray) 
     groups, *group_shape = sections["coarse"].shape
     scalars = np.zeros(sections["scalars"].shape, np.float32)
     at_once = max(1, _CHUNK_BYTES // (GROUP_ROWS * centre.nbytes))
-    for group in range(0, groups, at_once):
+    turn = threading.Lock()
+
+    def write_from(group: int) -> None:
         row = group * GROUP_ROWS
         vectors = _read_rows(file, sections["vectors"], row, at_once * GROUP_ROWS)
         planes = np.zeros((2, min(at_once, groups - group), *group_shape), np.uint8)
         chunk = np.empty((SCALARS, len(vectors)), np.float32)
         encode(vectors, centre, planes, chunk)
         scalars[:, row : row + len(vectors)] = chunk
-        for name, plane in zip(("coarse", "fine"), planes, strict=True):
-            file.seek(sections[name].offset + group * plane[0].nbytes)
-            file.write(plane.data)
+        with turn:
+            for name, plane in zip(("coarse", "fine"), planes, strict=True):
+                file.seek(sections[name].offset + group * plane[0].nbytes)
+                file.write(plane.data)
+
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        list(pool.map(write_from, range(0, groups, at_once)))
     return scalars
