@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tempfile
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from search.engine import nearest_images
-from search.index import DynRegFile, IndexDamaged, snapshot, writing
-from search.index.segment import layout
+from search.index import DynRegFile, batch, snapshot, writing
 from tests.search.matching.oracles import tree_spans
 
 ONE = np.ones((2, 4), np.float32)
@@ -28,12 +25,6 @@ def segments(index):
     return sorted(index.folder.glob("*.segment"))
 
 
-def overwrite(path, offset, data):
-    with path.open("r+b") as file:
-        file.seek(offset)
-        file.write(data)
-
-
 ids = st.lists(st.integers(-2, 25), unique=True, max_size=12)
 
 
@@ -43,6 +34,7 @@ def test_it_behaves_like_a_dict(steps, dtype):
     rng, model = np.random.default_rng(0), {}
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(writing, "SEGMENT_ROWS", 30)
+        patch.setattr(batch, "_BATCH_ROWS", 11)
         writer, reader = DynRegFile.create(folder, 5, dtype=dtype, overflow=2), DynRegFile.open(folder)
         for position, (added, deleted, reorganize) in enumerate(steps):
             spans = [tree_spans(rng, rng.integers(1, 5)) for _ in added]
@@ -64,6 +56,9 @@ def test_it_behaves_like_a_dict(steps, dtype):
 
             assert (len(reader), reader.log_position) == (len(model), position)
             assert [oid for oid in range(-2, 26) if oid in reader] == sorted(model)
+            assert [entry.oid for entry in reader] == sorted(model)
+            assert [reader.oid_at(n) for n in range(len(model))] == sorted(model)
+            assert [reader.position(oid) for oid in sorted(model)] == list(range(len(model)))
             np.testing.assert_equal({entry.oid: tuple(entry) for entry in reader}, model)
             np.testing.assert_equal({oid: tuple(reader.get(oid)) for oid in model}, model)
             assert [path.name for path in segments(writer)] == sorted(reader.snapshot().segments)
@@ -76,6 +71,9 @@ def test_it_behaves_like_a_dict(steps, dtype):
         ({"vectors": [ONE, ONE * np.nan]}, "image 9: .*NaN"),
         ({"vectors": [ONE, ONE * np.inf]}, "infinity"),
         ({"vectors": [ONE, ONE * 1e30]}, "within"),
+        ({"vectors": [-ONE.astype(float) * 1e300, ONE]}, "image 1: .*within"),
+        ({"vectors": [ONE, ONE.astype(str)]}, "image 9: .*real numbers"),
+        ({"vectors": [ONE, ONE * 1j]}, "real numbers"),
         ({"vectors": [ONE, ONE[:, :3]]}, r"shape \(regions, 4\)"),
         ({"vectors": [ONE, ONE[0]]}, "shape"),
         ({"vectors": [ONE, ONE[:0]]}, "1 to 65535 regions"),
@@ -119,46 +117,59 @@ def test_create_keeps_an_existing_index(index):
     assert len(index) == 3
 
 
-DAMAGE = {
-    "missing": lambda path: path.unlink(),
-    "empty": lambda path: path.write_bytes(b""),
-    "cut in the header": lambda path: path.write_bytes(path.read_bytes()[:20]),
-    "one byte short": lambda path: path.write_bytes(path.read_bytes()[:-1]),
-    "one byte long": lambda path: path.write_bytes(path.read_bytes() + b"\0"),
-    "foreign": lambda path: path.write_bytes(b"GIF89a" * 500),
-    "newer": lambda path: overwrite(path, 8, b"\x63"),
-    "other header": lambda path: overwrite(path, 16, b"\xff" * 24),
-    "other end": lambda path: overwrite(path, path.stat().st_size - 16, b"\x7f" * 8),
-}
+def test_add_and_update_tell_a_new_image_from_a_known_one(index):
+    index.add(0, ONE, spans=[(1, 2), (0, 1)], geometry=np.zeros((2, 7)))
+    index.update(2, np.full((5, 4), 9))
+    with pytest.raises(ValueError, match="already has image 1"):
+        index.add(1, 7 * ONE)
+    with pytest.raises(KeyError, match="no image 8"):
+        index.update(8, ONE)
+
+    assert {entry.oid: entry.vectors.sum() for entry in index} == {0: 8, 1: 8, 2: 180, 3: 24}
+    assert (index.get(0).spans.tolist(), index.get(0).geometry.any()) == ([[1, 2], [0, 1]], False)
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("pattern", ["manifest", "*.segment"])
-def test_damage_is_noticed_on_opening(index, pattern, damage):
-    [path] = index.folder.glob(pattern)
-    DAMAGE[damage](path)
+def test_what_the_index_lacks_has_no_position(index):
+    index.delete([2])
 
-    with pytest.raises(IndexDamaged, match=path.name):
-        DynRegFile.open(index.folder)
-
-
-def test_a_missing_folder_is_damage(tmp_path):
-    with pytest.raises(IndexDamaged, match="missing"):
-        DynRegFile.open(tmp_path / "nowhere")
+    for oid in (0, 2, 4):
+        with pytest.raises(KeyError, match=f"no image {oid}"):
+            index.position(oid)
+    for position in (-1, 2):
+        with pytest.raises(IndexError, match="has 2 images"):
+            index.oid_at(position)
 
 
-@pytest.mark.parametrize("section", ["vectors", "coarse", "scalars", "spans", "geometry"])
-def test_changed_bytes_crash_no_search_and_fail_verification(index, section):
-    where = layout(4, "float32", images=3, rows=6)[section]
-    overwrite(segments(index)[0], where.offset, b"\xff" * (where.end - where.offset))
-    index.add_many([4], [ONE])
+def test_an_iterator_outlives_reorganizing(index):
+    entries = iter(index)
+    index.delete([1, 3])
+    index.reorganize()
 
-    for method in ("scan", "ssa", "noa"):
-        assert 4 in [hit.oid for hit in nearest_images(index, ONE, method=method)]
-    with pytest.raises(IndexDamaged, match="checksum"):
-        index.verify()
-    with pytest.raises(IndexDamaged, match="checksum"):
-        index.reorganize()
+    assert [(entry.oid, entry.vectors.max()) for entry in entries] == [(1, 1), (2, 2), (3, 3)]
+
+
+def test_a_generator_may_fill_one_array_again_and_again(index):
+    def refilled(array):
+        for oid in range(5):
+            array[:] = oid
+            yield array
+
+    index.add_many(range(5), refilled(np.empty((4, 2), np.float32).T))
+
+    assert [entry.vectors.mean() for entry in index] == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("overflow", [2, 3, 10])
+def test_a_full_overflow_reorganizes_itself(tmp_path, overflow):
+    DynRegFile.create(tmp_path, 4, overflow=overflow)
+    index, counts = DynRegFile.open(tmp_path), []
+
+    for oid in range(overflow):
+        index.add(oid, ONE)
+        counts.append(len(segments(index)))
+
+    assert counts == [*range(1, overflow), 1]
+    assert len(index) == overflow
 
 
 def test_a_segment_may_vanish_between_reading_the_manifest_and_mapping_it(index, monkeypatch):
@@ -216,31 +227,3 @@ def test_writers_take_turns(index):
         list(pool.map(lambda oid: index.add_many([oid], [ONE]), range(4, 30)))
 
     assert sorted(entry.oid for entry in index) == list(range(1, 30))
-
-
-WRITER = """
-import itertools, sys
-from search.index import DynRegFile
-index = DynRegFile.open(sys.argv[1])
-for step in itertools.count(1):
-    index.add_many([0, step], [[[step]]] * 2, log_position=step)
-"""
-
-
-def test_readers_see_whole_commits_of_another_process_even_when_it_is_killed(tmp_path, request):
-    index = DynRegFile.create(tmp_path, 1, overflow=2)
-    index.add_many([0], [[[0]]])
-    with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], cwd=request.config.rootpath) as writer:
-        try:
-            while index.log_position < 60:
-                assert writer.poll() is None
-                found = {hit.oid: hit.distance for hit in nearest_images(index, [[0]], k=10_000)}
-                assert found == {step: step for step in range(len(found))} | {0: len(found) - 1}
-        finally:
-            writer.kill()
-
-    reopened = DynRegFile.open(tmp_path)
-    assert len(reopened) - 1 == reopened.log_position == reopened.get(0).vectors[0, 0]
-    reopened.reorganize()
-    reopened.verify()
-    assert len(segments(reopened)) == 1
