@@ -5,7 +5,7 @@ import statistics
 import time
 import urllib.request
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 from urllib.parse import urljoin
 
@@ -36,7 +36,7 @@ def run(options: Namespace) -> None:
 
 
 def _commands(rbir: Installation, labelled: LabelledSet) -> None:
-    def command(arguments: list[object]) -> None:
+    def command(arguments: Sequence[object]) -> None:
         rbir.run(*arguments)
 
     if not rbir.data_dir.exists():

@@ -13,6 +13,7 @@ from catalog.spaces import encoders, is_current
 from catalog.walk import claims_to_be_image
 from segmentation.decode import DecodeError, NotAnImage, count_pages, decode
 from segmentation.features import FEATURES
+from segmentation.fingerprint import fingerprint
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
 
@@ -81,6 +82,7 @@ def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: 
 
     picture = decode(original, page=image.page, max_pixels=settings.MAX_PIXELS)
     image.width, image.height = picture.width, picture.height
+    image.fingerprint = fingerprint(picture.pixels)
     try:
         previews.save(image, "small", picture.pixels)
     except OSError as error:

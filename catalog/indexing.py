@@ -119,7 +119,7 @@ def _store_page(page: Page, force: bool) -> changes.Changed:
     image, is_new = Image.objects.get_or_create(
         content_hash=page.image.content_hash,
         page=page.image.page,
-        defaults={"width": page.image.width, "height": page.image.height},
+        defaults={name: getattr(page.image, name) for name in ("width", "height", "fingerprint")},
     )
     page.image.pk = image.pk  # The page's other rows point at this object.
     vectors = page.vectors

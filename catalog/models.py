@@ -105,6 +105,7 @@ class Image(models.Model):
     page = models.PositiveIntegerField(default=0)
     width = models.PositiveIntegerField()  # Of the original, upright.
     height = models.PositiveIntegerField()
+    fingerprint = models.BinaryField()  # A tiny thumbnail, to find near-duplicates by.
     # The file that names it. While all its files are missing there is none, and the image is hidden.
     file = models.ForeignKey(File, models.SET_NULL, null=True, related_name="images")
 
@@ -168,6 +169,8 @@ class Space(models.Model):
     feature = models.CharField(max_length=40)
     feature_version = models.PositiveIntegerField()
     dtype = models.CharField(max_length=4)
+    size = models.PositiveIntegerField()
+    is_static = models.BooleanField(help_text="Whether every image has the same regions.")
 
     class Meta:
         constraints = [
@@ -181,12 +184,12 @@ class Space(models.Model):
         return f"{self.segmenter}{self.segmenter_version}-{self.feature}{self.feature_version}"
 
     def pack(self, vectors: np.ndarray) -> bytes:
-        """(regions, size) vectors as a dynfloatvec: the region count, then region by region."""
-        return np.append(len(vectors), vectors).astype(self.dtype).tobytes()
+        """(regions, size) vectors, region by region: a floatvec, or after their count a dynfloatvec."""
+        return (vectors if self.is_static else np.append(len(vectors), vectors)).astype(self.dtype).tobytes()
 
     def unpack(self, data: bytes | memoryview) -> np.ndarray:
-        values = np.frombuffer(data, self.dtype)
-        return values[1:].reshape(int(values[0]), -1).astype(np.float32)
+        values = np.frombuffer(data, self.dtype)[0 if self.is_static else 1 :]
+        return values.reshape(-1, self.size).astype(np.float32)
 
 
 class Vectors(models.Model):

@@ -1,11 +1,37 @@
-"""Checks preset names as people type them, in settings, commands and queries."""
+"""Presets by the names that people type, in settings, commands and queries."""
 
-from segmentation.presets import PRESETS
+from segmentation.features import FEATURES
+from segmentation.presets import PRESETS, Preset, Use
+from segmentation.segmenters import SEGMENTERS
+
+
+def get_preset(name: str) -> Preset:
+    """A named preset, or the one that ``SEGMENTER:FEATURE`` spells out. Raises ValueError."""
+    if name in PRESETS:
+        return PRESETS[name]
+    segmenter, colon, feature = name.partition(":")
+    if not colon:
+        raise ValueError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
+    description = (
+        f"The feature {known_feature(feature)} alone, over the regions of {known_segmenter(segmenter)}."
+    )
+    return Preset(name, description, segmenter, (Use(feature),))
+
+
+def known_segmenter(name: str) -> str:
+    if name not in SEGMENTERS:
+        raise ValueError(f"there is no segmenter {name!r}; choose from {', '.join(SEGMENTERS)}")
+    return name
+
+
+def known_feature(name: str) -> str:
+    if name not in FEATURES:
+        raise ValueError(f"there is no feature {name!r}; choose from {', '.join(FEATURES)}")
+    return name
 
 
 def known_preset(name: str) -> str:
-    if name not in PRESETS:
-        raise ValueError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
+    get_preset(name)
     return name
 
 

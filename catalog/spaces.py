@@ -7,6 +7,7 @@ import numpy as np
 from django.conf import settings
 
 from catalog.models import Library, Space
+from catalog.preset_names import get_preset
 from segmentation.encoder import Encoders
 from segmentation.features import FEATURES
 from segmentation.presets import PRESETS
@@ -33,7 +34,7 @@ def is_current(space: Space) -> bool:
 
 def _pairs(presets: Iterable[str]) -> list[tuple[str, str]]:
     return sorted(
-        {(PRESETS[name].segmenter, feature) for name in presets for feature in PRESETS[name].features}
+        {(preset.segmenter, use.feature) for preset in map(get_preset, presets) for use in preset.features}
     )
 
 
@@ -42,7 +43,11 @@ def spaces_of(presets: Iterable[str]) -> list[Space]:
     return [
         Space.objects.get_or_create(
             **space_key(segmenter, feature),
-            defaults={"dtype": np.dtype(FEATURES[feature].dtype).newbyteorder("<").str},
+            defaults={
+                "dtype": np.dtype(FEATURES[feature].dtype).newbyteorder("<").str,
+                "size": FEATURES[feature].size,
+                "is_static": SEGMENTERS[segmenter].static_regions is not None,
+            },
         )[0]
         for segmenter, feature in _pairs(presets)
     ]
@@ -51,7 +56,7 @@ def spaces_of(presets: Iterable[str]) -> list[Space]:
 def indexed_presets() -> list[str]:
     """The presets that some library is indexed with, the default for a search first."""
     used = {name for presets in Library.objects.values_list("presets", flat=True) for name in presets}
-    return [name for name in dict.fromkeys([*settings.PRESETS, *PRESETS]) if name in used]
+    return [name for name in dict.fromkeys([*settings.PRESETS, *PRESETS, *sorted(used)]) if name in used]
 
 
 @cache

@@ -1,27 +1,16 @@
-"""Answers a Query: finds the builds, turns parts into vectors, runs the engine and names the hits."""
+"""Answers a Query: plans it, runs the engine and names the hits."""
 
-import math
 import tempfile
 import time
 
-from django.db.models import Exists, OuterRef
-
 from catalog.changes import chunks
-from catalog.models import Image, Space
-from catalog.spaces import indexed_presets, space_key
+from catalog.models import Image
 from search import engine
-from search.builds import Build, current_build
 from search.index import DynRegFile, IndexDamaged
+from search.planning import Planned, plan_query
 from search.query import Answer, Match, Query, QueryError, Result
-from search.references import source_of
+from search.scores import CORRESPONDENCES
 from segmentation.encoder import ModelUnavailable
-from segmentation.presets import PRESETS
-
-
-def default_preset() -> str:
-    for name in indexed_presets():
-        return name
-    raise QueryError("Nothing is indexed yet. Import a folder first.")
 
 
 def answer(query: Query) -> Answer:
@@ -39,27 +28,40 @@ def answer(query: Query) -> Answer:
 
 def _answer(query: Query) -> Answer:
     started = time.perf_counter()
-    name = query.preset or default_preset()
-    preset = PRESETS[name]
-    [feature] = preset.features
-    space = Space.objects.filter(**space_key(preset.segmenter, feature)).first()
-    build = current_build(space) if space else None
-    if space is None or build is None:
-        raise QueryError(f"No photo is searchable with the preset {name} yet.")
-
-    scale = build.normalisation.mean_distance
-    references = []
-    for reference in query.references:
-        raw = source_of(reference, preset.segmenter).part_vectors(reference.parts, space)
-        # Rounded as the index's own are, so that a stored region is at distance 0 from itself.
-        vectors = build.normalisation.apply(raw).astype(space.dtype)
-        references.append(engine.Reference((engine.Term(build.index, vectors, penalty=scale),)))
-    exclude = query.exclude + _just_removed(space, build)
-    ranking = engine.run(engine.Plan(tuple(references), query.k, query.method, exclude=exclude))
-
-    results = _results(ranking, scale)
+    planned = plan_query(query)
+    ranking = engine.run(planned.plan)
+    results = _results(query, planned, ranking)
     elapsed_ms = round(1000 * (time.perf_counter() - started), 2)
     return Answer(results=results, stats=vars(ranking.stats) | {"elapsed_ms": elapsed_ms})
+
+
+def _results(query: Query, planned: Planned, ranking: engine.Ranking) -> list[Result]:
+    paths: dict[int, str] = {}
+    for chunk in chunks([hit.oid for hit in ranking]):
+        paths.update(Image.objects.visible().filter(pk__in=chunk).values_list("pk", "file__name"))
+    results: list[Result] = []
+    for hit in ranking:
+        score = CORRESPONDENCES[query.correspondence].score(hit.distance / planned.mean_distance)
+        if hit.oid in paths and score >= query.min_score:
+            matches = [_match(match, planned) for match in hit.matches]
+            results.append(
+                Result(
+                    rank=len(results) + 1,
+                    image=hit.oid,
+                    path=paths[hit.oid],
+                    distance=hit.distance,
+                    score=score,
+                    matches=matches,
+                )
+            )
+    return results
+
+
+def _match(match: engine.Match, planned: Planned) -> Match:
+    reference, part = planned.groups[match.reference].parts[match.part]
+    return Match(
+        reference=reference, part=part, region=match.region, box=list(match.box), distance=match.distance
+    )
 
 
 def warm_up_engine() -> None:
@@ -68,32 +70,3 @@ def warm_up_engine() -> None:
         index = DynRegFile.create(folder, dim=1, dtype="float16")
         index.add_many([0], [[[0.0]]])
         engine.nearest_images(index, [[0.0]], method="noa")  # The method that uses every kernel.
-
-
-def _just_removed(space: Space, build: Build) -> list[int]:
-    """Images that have gone from the MetaDB, which the index has yet to learn."""
-    pending = space.changes.filter(number__gt=build.index.log_position)
-    shown = Image.objects.visible().filter(pk=OuterRef("image_id"))
-    return list(pending.filter(~Exists(shown)).values_list("image_id", flat=True))
-
-
-def score(distance: float, mean_distance: float) -> float:
-    """The correspondence function: 1 for the same thing, 1/e for two random regions."""
-    return math.exp(-((distance / mean_distance) ** 2))
-
-
-def _results(ranking: engine.Ranking, scale: float) -> list[Result]:
-    paths: dict[int, str] = {}
-    for chunk in chunks([hit.oid for hit in ranking]):
-        paths.update(Image.objects.visible().filter(pk__in=chunk).values_list("pk", "file__name"))
-    return [
-        Result(
-            rank=rank,
-            image=hit.oid,
-            path=paths[hit.oid],
-            distance=hit.distance,
-            score=score(hit.distance, scale),
-            matches=[Match(**match._asdict()) for match in hit.matches],
-        )
-        for rank, hit in enumerate((hit for hit in ranking if hit.oid in paths), 1)
-    ]

@@ -1,16 +1,22 @@
-"""Where a space's index files are. A build is the files that were made with one fit of the statistics."""
+"""Where index files are. A build is the files that were made with one fit of the statistics."""
 
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import QuerySet
+from filelock import FileLock
 
 from catalog.models import Space
-from search.index import DynRegFile, IndexDamaged
+from catalog.spaces import is_current
+from search.index import DynRegFile, IndexDamaged, VAFile
 from search.models import Statistics
 from search.normalisation import Normalisation
+from segmentation.features import FEATURES
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,41 +30,72 @@ class Build:
         return self.index.folder.stem == statistics.key.hex
 
 
-_open_builds: dict[Path, Build] = {}  # By the space's folder.
+_open_builds: dict[Path, Build] = {}  # By the index's folder.
 
 
-def space_folder(space: Space) -> Path:
-    return settings.DATA_DIR / "index" / str(space)
+def _file_type(normalisation: Normalisation) -> type[DynRegFile]:
+    return VAFile if normalisation.static_regions else DynRegFile
 
 
-def current_build(space: Space) -> Build | None:
-    """The build that searches use, if there is one yet. Raises IndexDamaged."""
-    parent = space_folder(space)
-    try:
-        folder = parent / (parent / "current").read_text(errors="replace")
-    except FileNotFoundError:
-        return None
-    build = _open_builds.get(parent)
-    if build is None or build.index.folder != folder:
-        fits = {statistics.key.hex: statistics for statistics in space.statistics.defer("arrays")}
-        if folder.stem not in fits:
-            raise IndexDamaged(f"{folder} was not made from this MetaDB")
-        build = _open_builds[parent] = Build(DynRegFile.open(folder), fits[folder.stem].unpack())
-    return build
+@dataclass(frozen=True)
+class Index:
+    """A space's vectors made searchable. A quadratic form is applied at index time, so it has its own."""
+
+    space: Space
+    quadratic: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.space}-quadratic" if self.quadratic else str(self.space)
+
+    @property
+    def folder(self) -> Path:
+        return settings.DATA_DIR / "index" / str(self)
+
+    @property
+    def statistics(self) -> QuerySet[Statistics]:
+        return self.space.statistics.filter(quadratic=self.quadratic).defer("arrays").order_by("pk")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"):
+            yield
+
+    def current_build(self) -> Build | None:
+        """The build that searches use, if there is one yet. Raises IndexDamaged."""
+        parent = self.folder
+        try:
+            folder = parent / (parent / "current").read_text(errors="replace")
+        except FileNotFoundError:
+            return None
+        build = _open_builds.get(parent)
+        if build is None or build.index.folder != folder:
+            fits = {statistics.key.hex: statistics for statistics in self.statistics}
+            if folder.stem not in fits:
+                raise IndexDamaged(f"{folder} was not made from this MetaDB")
+            normalisation = fits[folder.stem].unpack()
+            build = _open_builds[parent] = Build(_file_type(normalisation).open(folder), normalisation)
+        return build
+
+    def start_build(self, statistics: Statistics) -> Build:
+        normalisation = statistics.unpack()
+        folder = self.folder / f"{statistics.key.hex}.{secrets.token_hex(4)}"
+        index = _file_type(normalisation).create(
+            folder, len(normalisation.deviations), dtype=self.space.dtype
+        )
+        return Build(index, normalisation)
+
+    def switch_to(self, build: Build) -> None:
+        """Make a complete build the current one, and delete the others. Call it while `writing`."""
+        (self.folder / "next").write_text(build.index.folder.name)
+        (self.folder / "next").replace(self.folder / "current")
+        _open_builds[self.folder] = build
+        for folder in self.folder.iterdir():
+            if folder.is_dir() and folder != build.index.folder:
+                shutil.rmtree(folder)
 
 
-def start_build(statistics: Statistics) -> Build:
-    normalisation, space = statistics.unpack(), statistics.space
-    folder = space_folder(space) / f"{statistics.key.hex}.{secrets.token_hex(4)}"
-    return Build(DynRegFile.create(folder, len(normalisation.mean), dtype=space.dtype), normalisation)
-
-
-def switch_to(build: Build) -> None:
-    """Make a complete build the current one, and delete the others. The caller holds the space's lock."""
-    parent = build.index.folder.parent
-    (parent / "next").write_text(build.index.folder.name)
-    (parent / "next").replace(parent / "current")
-    _open_builds[parent] = build
-    for folder in parent.iterdir():
-        if folder.is_dir() and folder != build.index.folder:
-            shutil.rmtree(folder)
+def all_indexes() -> list[Index]:
+    spaces = list(filter(is_current, Space.objects.order_by("pk")))
+    with_form = [space for space in spaces if FEATURES[space.feature].quadratic_form is not None]
+    return [Index(space) for space in spaces] + [Index(space, quadratic=True) for space in with_form]

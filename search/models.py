@@ -1,5 +1,6 @@
 import io
 import uuid
+from typing import Any
 
 import numpy as np
 from django.db import models
@@ -14,6 +15,7 @@ class Statistics(models.Model):
     space = models.ForeignKey(Space, models.CASCADE, related_name="statistics")
     # Is in the name of the build's folder, so that files left by another MetaDB are never taken for ours.
     key = models.UUIDField(default=uuid.uuid4, unique=True)
+    quadratic = models.BooleanField(default=False, help_text="With the feature's quadratic form applied.")
     log_position = models.BigIntegerField()
     images = models.PositiveIntegerField(help_text="In the collection at the time.")
     distinct = models.PositiveIntegerField(help_text="The same without near-duplicates, estimated.")
@@ -33,6 +35,7 @@ class Statistics(models.Model):
 
     def unpack(self) -> Normalisation:
         with np.load(io.BytesIO(self.arrays)) as arrays:
-            return Normalisation(
-                arrays["mean"], arrays["matrix"], bool(arrays["unit_length"]), float(arrays["mean_distance"])
-            )
+            fields: dict[str, Any] = {
+                name: array if array.ndim else array.item() for name, array in arrays.items()
+            }
+        return Normalisation(**fields)

@@ -1,16 +1,19 @@
 """Fits and applies the statistics that turn stored vectors into the ones that are compared."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Fit = Callable[[Floats, int], tuple[NDArray[Any], NDArray[Any]]]
 
-# The identity counts as this many images, so that a collection of ten photos works.
+# Whitening counts the identity as this many images, so that a collection of ten photos works.
 PRIOR_IMAGES = 20
-NEAR_DUPLICATE_COSINE = 0.95
+RANDOM_PAIRS = 512
+_NORMS = {"l1": 1, "l2": 2, "linf": np.inf}
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,55 +21,73 @@ class Normalisation:
     mean: Floats
     matrix: Floats
     unit_length: bool
-    mean_distance: float  # Between random regions: the scale of scores, and the price of an unmatched part.
+    static_regions: int  # If not 0, an image's regions are joined into one vector.
+    # Both describe the collection as the index holds it.
+    deviations: Floats  # Of each dimension. A constant one has 0.
+    differences: Floats  # (pairs, dim), between random vectors.
 
     def apply(self, vectors: Floats) -> Floats:
-        """(n, size) stored vectors to (n, size) comparable ones."""
+        """One image's (regions, size) stored vectors, as the index holds them."""
         result = (vectors - self.mean) @ self.matrix
         if self.unit_length:
             result /= np.maximum(np.linalg.norm(result, axis=1, keepdims=True), 1e-12)
+        if self.static_regions:
+            # An image too small to have them all repeats those that it has.
+            return np.resize(result, (1, self.static_regions * result.shape[1]))
         return result
 
-
-def without_near_duplicates(images: Iterable[Floats], limit: int) -> tuple[list[Floats], int]:
-    """Up to `limit` images' (regions, size) vectors, no two much alike, and how many were looked at.
-
-    A burst or a time-lapse would otherwise teach the statistics that its one scene is the world.
-    """
-    kept: list[Floats] = []
-    looked_at = 0
-    for vectors in images:
-        looked_at += 1
-        direction = vectors.mean(axis=0)
-        direction /= max(float(np.linalg.norm(direction)), 1e-12)
-        if not kept:
-            directions = np.empty((limit, len(direction)), np.float32)
-        elif (directions[: len(kept)] @ direction).max() > NEAR_DUPLICATE_COSINE:
-            continue
-        directions[len(kept)] = direction
-        kept.append(vectors)
-        if len(kept) == limit:
-            break
-    return kept, looked_at
+    def mean_distance(self, metric: str = "l2", dim_weights: NDArray[Any] | None = None) -> float:
+        """Between random regions: the scale of scores, and the price of a part that is left unmatched."""
+        differences = self.differences if dim_weights is None else self.differences * dim_weights
+        return float(np.linalg.norm(differences, _NORMS[metric], axis=1).mean()) or 1.0
 
 
-def fit(images: list[Floats]) -> Normalisation:
-    """Whitening: centre, divide the principal axes by eigenvalue^0.25, and scale to unit length.
+def reciprocal(deviations: NDArray[Any]) -> NDArray[Any]:
+    """Gauss normalisation's factors. A constant dimension contributes nothing."""
+    return np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
 
-    Full whitening (^0.5) amplifies noise and retrieves worse.
-    """
-    vectors = np.concatenate(images)
-    trust = len(images) / (len(images) + PRIOR_IMAGES)
+
+def _deviations(vectors: Floats) -> NDArray[Any]:
+    deviations = vectors.std(axis=0, dtype=np.float64)
+    return np.where(deviations > 1e-6 * np.abs(vectors).max(axis=0), deviations, 0)  # Less is rounding.
+
+
+def _identity(vectors: Floats, images: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    return np.zeros(vectors.shape[1]), np.eye(vectors.shape[1])
+
+
+def _gauss(vectors: Floats, images: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    return vectors.mean(axis=0, dtype=np.float64), np.diag(reciprocal(_deviations(vectors)))
+
+
+def _whitening(vectors: Floats, images: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Divide the principal axes by eigenvalue^0.25. Full whitening amplifies noise and retrieves worse."""
+    trust = images / (images + PRIOR_IMAGES)
     mean = vectors.mean(axis=0, dtype=np.float64)
     centred = vectors - mean.astype(np.float32)
     variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(vectors))
     variances = trust * variances.clip(0) / max(variances.mean(), 1e-30) + (1 - trust)
     # Turning back to the original axes changes no distance, and spreads the variance evenly for the codes.
-    matrix = (axes * variances**-0.25) @ axes.T
-    fitted = Normalisation((trust * mean).astype(np.float32), matrix.astype(np.float32), True, 0.0)
+    return trust * mean, (axes * variances**-0.25) @ axes.T
 
-    first, second = (
-        fitted.apply(vectors[i]) for i in np.random.default_rng(0).integers(len(vectors), size=(2, 2000))
+
+FITS: dict[str, Fit] = {"none": _identity, "gauss": _gauss, "whiten": _whitening}
+
+
+def fit(
+    images: list[Floats], kind: str, *, then: NDArray[Any] | None = None, static_regions: int = 0
+) -> Normalisation:
+    """Fit one of `FITS` to images' (regions, size) vectors. `then` is a further matrix to multiply by."""
+    mean, matrix = FITS[kind](np.concatenate(images), len(images))
+    matrix = matrix if then is None else matrix @ then
+    nothing = np.empty(0, np.float32)
+    fitted = Normalisation(
+        mean.astype(np.float32), matrix.astype(np.float32), kind == "whiten", static_regions, nothing, nothing
     )
-    measured = float(np.linalg.norm(first - second, axis=1).mean())
-    return replace(fitted, mean_distance=trust * measured + (1 - trust) * 2**0.5)
+    rows = np.concatenate([fitted.apply(vectors) for vectors in images])
+    rng = np.random.default_rng(0)
+    first = rng.integers(len(rows), size=RANDOM_PAIRS)
+    second = (first + rng.integers(1, max(len(rows), 2), size=RANDOM_PAIRS)) % len(rows)
+    return replace(
+        fitted, deviations=_deviations(rows).astype(np.float32), differences=rows[first] - rows[second]
+    )

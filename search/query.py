@@ -12,11 +12,12 @@ from pydantic import (
     model_validator,
 )
 
-from catalog.preset_names import known_preset
+from catalog.preset_names import known_feature, known_preset, known_segmenter
 
 MAX_K = 10_000
 MAX_PARTS = 256
 MAX_REFERENCES = 32
+MAX_FEATURES = 16
 
 
 class QueryError(Exception):
@@ -44,6 +45,10 @@ def _checked_box(box: list[float]) -> list[float]:
 
 Box = Annotated[list[float], Field(min_length=4, max_length=4), AfterValidator(_checked_box)]
 ImageId = Annotated[int, Field(ge=0, lt=2**63)]
+Weight = Annotated[float, Field(ge=1e-6, le=1e6)]
+Metric = Literal["l1", "l2", "linf", "quadratic"]
+Combiner = Literal["and", "or", "average", "weighted_average"]
+Matcher = Literal["hungarian", "irm", "irm_area", "best", "lower_bound", "upper_bound"]
 
 
 class Strict(BaseModel):
@@ -64,12 +69,28 @@ class Part(Strict):
         return self
 
 
+class FeatureUse(Strict):
+    """One feature, and how its distances are measured."""
+
+    name: Annotated[str, AfterValidator(known_feature)]
+    segmenter: Annotated[str, AfterValidator(known_segmenter)] | None = None  # None: the preset's.
+    weight: Weight = 1.0
+    metric: Metric | None = None  # None: the feature's quadratic form if it has one, and otherwise L2.
+    dim_weights: list[Annotated[float, Field(ge=0, le=1e6)]] | None = None
+    gauss: bool = False
+
+
+Features = Annotated[list[FeatureUse], Field(min_length=1, max_length=MAX_FEATURES)]
+
+
 class Reference(Strict):
     """A photo and the parts of it to find. No parts means the whole photo."""
 
     image: ImageId | None = None
     file: str | None = None
     parts: list[Part] = Field(default=[], max_length=MAX_PARTS)
+    weight: Weight = 1.0
+    features: Features | None = None  # None: the query's.
 
     @model_validator(mode="after")
     def _names_one_photo(self) -> Self:
@@ -78,12 +99,48 @@ class Reference(Strict):
         return self
 
 
+class Hints(Strict):
+    """Table 4.5 of the thesis, under its own names."""
+
+    use_elevator: bool = Field(default=False, alias="UseElevator")
+    use_both_bounds: bool = Field(default=True, alias="UseBothBounds")
+    separate_upper_bound: bool = Field(default=True, alias="CommuteUppBndSeperate")
+    copy_distances: bool = Field(default=False, alias="CopyDists")
+    use_penalty: bool = Field(default=True, alias="UsePenalty")
+
+
 class Query(Strict):
+    """docs/queries.md explains each key. Those that are None come from the preset."""
+
     references: list[Reference] = Field(min_length=1, max_length=MAX_REFERENCES)
     preset: Annotated[str, AfterValidator(known_preset)] | None = None  # None: the first that is indexed.
+    features: Features | None = None
+    combine_features: Combiner = "weighted_average"
+    matcher: Matcher | None = None
+    grouping: Literal["reference", "pseudo_image", "part"] | None = None
+    combine: Combiner | None = None
+    correspondence: Literal["gaussian", "exponential", "reciprocal", "linear"] = "gaussian"
     k: int = Field(default=20, ge=1, le=MAX_K)
-    method: Literal["auto", "scan", "ssa", "noa"] = "auto"
+    min_score: float = Field(default=0, ge=0, le=1)
+    range: tuple[ImageId, ImageId] | None = None
+    only: list[ImageId] | None = None
     exclude: list[ImageId] = []
+    method: Literal["auto", "scan", "ssa", "noa"] = "auto"
+    hints: Hints = Hints()
+
+    @model_validator(mode="after")
+    def _ignores_nothing(self) -> Self:
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("a range is [first, stop] and needs first <= stop")
+        uses = [use for own in (self.features, *(r.features for r in self.references)) for use in own or []]
+        if self.combine_features != "weighted_average" and any(use.weight != 1 for use in uses):
+            raise ValueError('weights on features need "combine_features": "weighted_average"')
+        weighted = any(reference.weight != 1 for reference in self.references)
+        if weighted and self.combine not in (None, "weighted_average"):
+            raise ValueError('weights on references need "combine": "weighted_average"')
+        if self.grouping == "pseudo_image" and (weighted or any(r.features for r in self.references)):
+            raise ValueError("the references of a pseudo image have no weights or features of their own")
+        return self
 
 
 class Match(BaseModel):

@@ -2,8 +2,9 @@
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,11 @@ from django.db import connection
 
 from catalog import models, previews
 from catalog.paths import readable
-from catalog.spaces import encoders, indexed_presets
+from catalog.preset_names import get_preset
+from catalog.spaces import encoders
 from search.query import Part, QueryError, Reference
 from segmentation.decode import DecodeError, decode
 from segmentation.features import FEATURES
-from segmentation.presets import PRESETS
 from segmentation.regions import RegionMap, box_weights
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
@@ -28,10 +29,9 @@ PREPARED_SCENES = 16
 def selection_parts(region_map: RegionMap, regions: list[int]) -> list[Part]:
     """Clicked regions as parts: one each, but in a tree those that touch are glued into one."""
     _leaves(region_map, regions)
-    groups = (
-        region_map.touching_groups(regions) if region_map.is_tree else [[r] for r in dict.fromkeys(regions)]
-    )
-    return [Part(regions=group) for group in groups]
+    if region_map.is_tree:
+        return [Part(regions=group) for group in region_map.touching_groups(regions)]
+    return [Part(regions=[region]) for region in dict.fromkeys(regions)]
 
 
 def _leaves(region_map: RegionMap, regions: list[int]) -> list[int]:
@@ -41,8 +41,17 @@ def _leaves(region_map: RegionMap, regions: list[int]) -> list[int]:
         raise QueryError(f"{str(error).capitalize()}.") from error
 
 
+@cache
+def _segmenting(segmenter: str) -> Callable[[Scene], RegionMap]:
+    """One function for each segmenter, so that a scene can remember its result."""
+    return lambda scene: SEGMENTERS[segmenter].segment(scene, None)
+
+
 class Source(ABC):
-    """A reference's photo under one segmenter. Each thing about it is worked out only if a part needs it."""
+    """A reference's photo, with the segmenter whose regions its parts name.
+
+    Each thing about it is worked out only if a part needs it.
+    """
 
     def __init__(self, segmenter: str) -> None:
         self.segmenter = segmenter
@@ -59,25 +68,50 @@ class Source(ABC):
     def region_vectors(self, space: models.Space) -> np.ndarray: ...
 
     def part_vectors(self, parts: list[Part], space: models.Space) -> np.ndarray:
-        """(parts, size). No parts means the root of a tree, and otherwise every region."""
+        """(parts, size), for a dynamic feature."""
+        parts = parts or self._everything()
+        stored = self.region_vectors(space) if any(part.regions for part in parts) else np.empty(0)
+        return np.stack([self._part_vector(part, space, stored) for part in parts])
+
+    def static_vectors(self, parts: list[Part], space: models.Space) -> tuple[np.ndarray, np.ndarray]:
+        """Each static region's vector, from what the parts cover of it, and the share that they cover."""
         if not parts:
             vectors = self.region_vectors(space)
-            return vectors[-1:] if self.region_map.is_tree else vectors
-        by_region = self.region_vectors(space) if any(part.regions for part in parts) else None
-        return np.stack([self._part_vector(part, space, by_region) for part in parts])
+            return vectors, np.ones(len(vectors))
+        feature, labels = FEATURES[space.feature], self.scene.prepared(_segmenting(space.segmenter)).labels
+        weights = np.maximum.reduce([self._weights(part) for part in parts])
+        shares = np.bincount(labels.ravel(), weights.ravel()) / np.bincount(labels.ravel())
+        vectors = [
+            feature.describe_part(self.scene, weights * (labels == region))
+            if share
+            else np.zeros(feature.size)
+            for region, share in enumerate(shares)
+        ]
+        return np.array(vectors, np.float32), shares
 
-    def _part_vector(self, part: Part, space: models.Space, by_region: np.ndarray | None) -> np.ndarray:
+    def areas(self, parts: list[Part]) -> np.ndarray:
+        return np.array([self._weights(part).mean() for part in parts or self._everything()])
+
+    def _everything(self) -> list[Part]:
+        """What no parts means: the root of a tree, and otherwise every region."""
+        regions = range(self.region_map.n_regions)
+        return [Part(regions=[region]) for region in (regions[-1:] if self.region_map.is_tree else regions)]
+
+    def _weights(self, part: Part) -> np.ndarray:
+        if part.regions:
+            return self.region_map.mask(_leaves(self.region_map, part.regions))
+        assert part.box
+        return box_weights(part.box, self.scene.pixels.shape)
+
+    def _part_vector(self, part: Part, space: models.Space, stored: np.ndarray) -> np.ndarray:
         feature = FEATURES[space.feature]
-        if part.box:
-            return feature.describe_part(self.scene, box_weights(part.box, self.scene.pixels.shape))
-        assert part.regions
-        assert by_region is not None
-        leaves = _leaves(self.region_map, part.regions)
-        if (region := self.region_map.region_of(leaves)) is not None:
-            return by_region[region]
-        if feature.glue:
-            return feature.glue(by_region[leaves], self.region_map.geometry()[leaves, 4])
-        return feature.describe_part(self.scene, self.region_map.mask(leaves))
+        if part.regions:
+            leaves = _leaves(self.region_map, part.regions)
+            if (region := self.region_map.region_of(leaves)) is not None:
+                return stored[region]
+            if feature.glue:
+                return feature.glue(stored[leaves], np.bincount(self.region_map.labels.ravel())[leaves])
+        return feature.describe_part(self.scene, self._weights(part))
 
 
 class StoredSource(Source):
@@ -130,13 +164,14 @@ class FileSource(Source):
     def scene(self) -> Scene:
         return self._scene
 
-    @cached_property
+    @property
     def region_map(self) -> RegionMap:
-        return SEGMENTERS[self.segmenter].segment(self.scene, None)
+        return self.scene.prepared(_segmenting(self.segmenter))
 
     def region_vectors(self, space: models.Space) -> np.ndarray:
+        region_map = self.scene.prepared(_segmenting(space.segmenter))
         # Rounded as the MetaDB would, so that a file gives the answer of its indexed copy.
-        return space.unpack(space.pack(FEATURES[space.feature].describe(self.scene, self.region_map)))
+        return space.unpack(space.pack(FEATURES[space.feature].describe(self.scene, region_map)))
 
 
 def source_of(reference: Reference, segmenter: str) -> Source:
@@ -147,7 +182,7 @@ def source_of(reference: Reference, segmenter: str) -> Source:
 
 
 def stored_region_map(image_id: int, preset: str) -> RegionMap:
-    return StoredSource(image_id, PRESETS[preset].segmenter).region_map
+    return StoredSource(image_id, get_preset(preset).segmenter).region_map
 
 
 @lru_cache(PREPARED_SCENES)
@@ -164,16 +199,15 @@ def _file_scene(path: Path, _mtime_ns: int) -> Scene:
 _warmer = ThreadPoolExecutor(1, "warm-up")
 
 
-def warm_up(image: models.Image) -> None:
+def warm_up(image: models.Image, preset: str) -> None:
     """Prepare the image in the background while a person looks at it, so that a box is quick."""
-    for preset in indexed_presets()[:1]:
-        _warmer.submit(_prepare, image, PRESETS[preset].features)
+    _warmer.submit(_prepare, image, preset)
 
 
-def _prepare(image: models.Image, features: tuple[str, ...]) -> None:
+def _prepare(image: models.Image, preset: str) -> None:
     try:
-        for name in features:
-            _stored_scene(image, image.content_hash).prepared(FEATURES[name].prepare)
+        for use in get_preset(preset).features:
+            _stored_scene(image, image.content_hash).prepared(FEATURES[use.feature].prepare)
     except Exception:  # The search itself will meet the same fault, and tell the person.
         logger.debug("Could not prepare image %s", image.pk, exc_info=True)
     finally:

@@ -1,24 +1,28 @@
-"""When a space's statistics are fitted again, and from which images."""
-
-from collections.abc import Iterator
+"""When an index's statistics are fitted again, and from which images."""
 
 import numpy as np
 
 from catalog.changes import chunks
-from catalog.models import Counter, Space
+from catalog.models import Counter
 from search import normalisation
+from search.builds import Index
+from search.engine import quadratic_transform
 from search.models import Statistics
+from segmentation.features import FEATURES
+from segmentation.fingerprint import first_of_each_kind
+from segmentation.segmenters import SEGMENTERS
 
 SAMPLE_IMAGES = 2_000
 SAMPLE_CANDIDATES = 10_000
 SETTLED_IMAGES = 20_000  # Statistics from this many distinct images are not fitted again.
+NEAR_DUPLICATE_CORRELATION = 0.95
 
 
-def fresh_statistics(space: Space, importing: bool) -> Statistics | None:
-    """The space's latest statistics, fitted now if they are due. None if it never had an image."""
-    latest = space.statistics.defer("arrays").order_by("pk").last()
+def fresh_statistics(index: Index, importing: bool) -> Statistics | None:
+    """The index's latest statistics, fitted now if they are due. None if it never had an image."""
+    latest = index.statistics.last()
     if latest is None or _is_outgrown(latest, importing):
-        return _fit(space) or latest
+        return _fit(index) or latest
     return latest
 
 
@@ -30,23 +34,34 @@ def _is_outgrown(statistics: Statistics, importing: bool) -> bool:
     return changes >= statistics.images * (1 if importing else 0.1)
 
 
-def _fit(space: Space) -> Statistics | None:
-    log_position = Counter.row().number
+def _fit(index: Index) -> Statistics | None:
+    space, log_position = index.space, Counter.row().number
     rows = space.vectors.filter(image__file__isnull=False)
     # Hash order is a random one that does not depend on the order of import.
-    row_ids = list(rows.order_by("image__content_hash", "image__page").values_list("pk", flat=True))
-
-    def candidates() -> Iterator[np.ndarray]:
-        for chunk in chunks(row_ids[:SAMPLE_CANDIDATES]):
-            data = dict(rows.filter(pk__in=chunk).values_list("pk", "data"))
-            yield from (space.unpack(data[pk]) for pk in chunk if pk in data)
-
-    sample, looked_at = normalisation.without_near_duplicates(candidates(), SAMPLE_IMAGES)
+    in_order = rows.order_by("image__content_hash", "image__page")
+    candidates = list(in_order.values_list("pk", "image__fingerprint")[:SAMPLE_CANDIDATES])
+    # A burst or a time-lapse would otherwise teach the statistics that its one scene is the world.
+    firsts = first_of_each_kind([mark for _, mark in candidates], NEAR_DUPLICATE_CORRELATION)
+    distinct = [candidates[place][0] for place in np.unique(firsts)]
+    sample = [
+        space.unpack(data)
+        for chunk in chunks(distinct[:SAMPLE_IMAGES])
+        for data in in_order.filter(pk__in=chunk).values_list("data", flat=True)
+    ]
     if not sample:
         return None
+    feature, images = FEATURES[space.feature], rows.count()
+    form = feature.quadratic_form if index.quadratic else None
+    fitted = normalisation.fit(
+        sample,
+        feature.normalisation,
+        then=None if form is None else quadratic_transform(form),
+        static_regions=SEGMENTERS[space.segmenter].static_regions or 0,
+    )
     return space.statistics.create(
+        quadratic=index.quadratic,
         log_position=log_position,
-        images=len(row_ids),
-        distinct=len(row_ids) * len(sample) // looked_at,
-        arrays=Statistics.pack(normalisation.fit(sample)),
+        images=images,
+        distinct=images * len(distinct) // len(candidates),
+        arrays=Statistics.pack(fitted),
     )

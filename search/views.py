@@ -10,13 +10,14 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from catalog.models import Image, RegionMap
+from catalog.preset_names import get_preset
 from search import references
-from search.answers import answer, default_preset
+from search.answers import answer
 from search.outlines import Overlay, overlay
+from search.planning import default_preset
 from search.query import MAX_PARTS, Part, Query, QueryError, Reference, Result
 from search.selection import LAST_PAGE, PAGE_SIZE, Selection
 from segmentation import ree, regions
-from segmentation.presets import PRESETS
 from segmentation.segmenters import SEGMENTERS
 
 
@@ -56,7 +57,7 @@ def _parts(region_map: regions.RegionMap, selection: Selection) -> list[Part]:
 
 
 def _hits(found: list[Result], preset: str) -> list[Hit]:
-    segmenter = PRESETS[preset].segmenter
+    segmenter = get_preset(preset).segmenter
     rows = RegionMap.objects.filter(
         image__in=[result.image for result in found],
         segmenter=segmenter,
@@ -87,7 +88,7 @@ def image(request: HttpRequest, image_id: int) -> HttpResponse:
         "regions": region_map.leaves_of(picked),
         "boxes": selection.boxes,
     }
-    references.warm_up(photo)
+    references.warm_up(photo, selection.preset)
     return render(request, "search/image.html", {"image": photo, "selection": selection, "canvas": canvas})
 
 
@@ -106,7 +107,7 @@ def results(request: HttpRequest) -> HttpResponse:
         "image": photo,
         "selection": selection,
         "overlay": overlay(region_map, enumerate(parts)),
-        "preset": PRESETS[selection.preset],
+        "preset": get_preset(selection.preset),
         "hits": _hits(found.results[end - PAGE_SIZE : end], selection.preset),
         "stats": found.stats,
         "previous_url": page > 1 and selection.results_url(page - 1),

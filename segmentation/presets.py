@@ -1,6 +1,15 @@
-"""The ways of searching that a person can choose between."""
+"""The ways of searching that a person can choose between: plain data over segmenters and features."""
 
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Use:
+    """One feature of a preset."""
+
+    feature: str
+    weight: float = 1.0
+    metric: str | None = None  # None: the feature's quadratic form if it has one, and otherwise L2.
 
 
 @dataclass(frozen=True)
@@ -8,8 +17,10 @@ class Preset:
     label: str
     description: str
     segmenter: str
-    features: tuple[str, ...]
+    features: tuple[Use, ...]
     matcher: str = "hungarian"
+    grouping: str = "reference"  # What is matched as one: a "reference", a "part" or a "pseudo_image".
+    combine: str = "weighted_average"  # Joins those groups.
 
 
 PRESETS = {
@@ -17,6 +28,6 @@ PRESETS = {
         label="Things of this kind",
         description="Point at a dog and find dogs, whatever their colour, pose or surroundings.",
         segmenter="tree",
-        features=("objects",),
+        features=(Use("objects"),),
     ),
 }

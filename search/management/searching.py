@@ -9,10 +9,11 @@ from django.core.management import CommandError
 from django.core.management.base import OutputWrapper
 from pydantic import ValidationError
 
-from search.answers import answer, default_preset
+from catalog.preset_names import get_preset
+from search.answers import answer
+from search.planning import default_preset
 from search.query import Answer, Query, QueryError, explain
 from search.references import selection_parts, source_of
-from segmentation.presets import PRESETS
 
 
 def answer_options(
@@ -22,7 +23,7 @@ def answer_options(
     query = Query.model_validate({"references": [named | {"parts": [{"box": box} for box in boxes]}], **rest})
     if regions:
         [reference] = query.references
-        source = source_of(reference, PRESETS[query.preset or default_preset()].segmenter)
+        source = source_of(reference, get_preset(query.preset or default_preset()).segmenter)
         reference.parts[:0] = selection_parts(source.region_map, regions)
     return answer(query)
 

@@ -13,7 +13,7 @@ from segmentation.scene import Scene
 Floats = NDArray[np.float32]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Feature:
     prepare: Callable[[Scene], Any]
     pool: Callable[[Any, Floats], Floats]  # What was prepared and (H, W) weights, to one vector.
@@ -25,6 +25,8 @@ class Feature:
     normalisation: Literal["whiten", "gauss", "none"] = "none"  # Applied later: vectors here are raw.
     # The vector of a union of disjoint regions, from their (n, size) vectors and (n,) areas.
     glue: Callable[[NDArray[np.floating], NDArray[np.floating]], Floats] | None = None
+    # How alike each two dimensions are: the matrix A of the distance sqrt((q - p) A (q - p)).
+    quadratic_form: NDArray[np.float64] | None = None
 
     def describe(self, scene: Scene, region_map: RegionMap) -> Floats:
         """The (R, size) vectors of all regions."""

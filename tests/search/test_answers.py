@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from catalog import changes
 from catalog.models import File, Space
 from search.answers import answer
-from search.builds import current_build
+from search.builds import Index
 from search.query import Query, QueryError, explain
 from search.references import selection_parts, stored_region_map
 
@@ -48,7 +48,7 @@ def test_a_file_gives_the_answer_of_its_indexed_copy(collection, photos, parts):
 @pytest.mark.parametrize("method", ["auto", "scan", "ssa", "noa"])
 def test_it_agrees_with_brute_force_over_the_metadb(collection, method):
     space = Space.objects.get(feature="objects")
-    normalisation = current_build(space).normalisation
+    normalisation = Index(space).current_build().normalisation
 
     def vectors(image):
         return normalisation.apply(space.unpack(image.vectors.get(space=space).data)).astype(np.float16)

@@ -21,7 +21,7 @@ def ranking(image):
 
 
 def indexed_ids():
-    return {entry.oid for entry in builds.current_build(objects_space()).index}
+    return {entry.oid for entry in builds.Index(objects_space()).current_build().index}
 
 
 def test_photos_are_searchable_while_the_import_goes_on(data_dir, photos, monkeypatch):
@@ -35,7 +35,7 @@ def test_photos_are_searchable_while_the_import_goes_on(data_dir, photos, monkey
         fits.append(objects_space().statistics.get().images)
     # Fitted at each doubling, and once more when the import ends.
     assert fits == [1, 2, 2, 4, 4, 6]
-    assert sum(path.is_dir() for path in builds.space_folder(objects_space()).iterdir()) == 1
+    assert sum(path.is_dir() for path in builds.Index(objects_space()).folder.iterdir()) == 1
 
 
 def test_the_index_follows_deletes_returns_and_overwrites(collection, photos, monkeypatch):
@@ -59,7 +59,7 @@ def test_the_index_follows_deletes_returns_and_overwrites(collection, photos, mo
 @pytest.mark.parametrize("damage", ["truncated", "foreign", "deleted", "pointer"])
 def test_a_damaged_index_is_rebuilt_from_the_metadb(collection, damage):
     before = ranking(collection["chelsea.png"])
-    folder = builds.current_build(objects_space()).index.folder
+    folder = builds.Index(objects_space()).current_build().index.folder
     builds._open_builds.clear()  # As after a restart.
     largest = max(folder.iterdir(), key=lambda path: path.stat().st_size)
     content = largest.read_bytes()

@@ -6,6 +6,7 @@ import PIL.Image
 import pytest
 from django.core.management import CommandError, call_command
 
+from search.builds import all_indexes
 from segmentation import ree
 
 
@@ -66,3 +67,26 @@ def test_segment_lets_no_result_replace_another_or_an_input(photos):
         run("segment", photos / "a.png", photos / "trip" / "a.jpg", "--out", photos)
     with pytest.raises(CommandError, match="overwritten"):
         run("segment", photos / "a.png", photos / "a.edges.jpg", "--out", photos)
+
+
+def test_check_index_finds_one_flipped_bit_and_repairs_it(collection, data_dir):
+    search = ("search", collection["coffee.png"].pk, "--regions", "2")
+    before = run(*search)
+    assert "sound, 6 images" in run("check_index")
+    segment = next(data_dir.glob("index/*objects*/*/*.segment"))
+    content = bytearray(segment.read_bytes())
+    content[1000] ^= 1
+    segment.unlink()
+    segment.write_bytes(content)
+
+    with pytest.raises(CommandError, match="--repair"):
+        run("check_index")
+    assert "rebuilt, 6 images" in run("check_index", "--repair")
+    assert "damaged" not in run("check_index")
+    assert run(*search) == before
+
+
+def test_check_index_finds_an_image_that_the_index_lacks(collection):
+    all_indexes()[0].current_build().index.delete([collection["coffee.png"].pk])
+    with pytest.raises(CommandError, match="Damaged indexes: 1"):
+        run("check_index")

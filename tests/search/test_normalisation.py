@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from search.normalisation import fit, without_near_duplicates
+from search.normalisation import FITS, fit
 
 
 def images(rng, count, scales):
@@ -9,23 +9,29 @@ def images(rng, count, scales):
 
 
 def test_axes_are_divided_by_the_fourth_root_of_their_variance():
-    normalisation = fit(images(np.random.default_rng(0), 20_000, [4, 1]))
+    normalisation = fit(images(np.random.default_rng(0), 20_000, [4, 1]), "whiten")
     [[wide, narrow]] = normalisation.apply(np.float32([[4, 4]]))
     assert narrow / wide == pytest.approx(16**0.25, rel=0.02)
     assert np.hypot(wide, narrow) == pytest.approx(1)
 
 
+def test_gauss_normalisation_standardises_and_drops_a_constant_dimension():
+    sample = images(np.random.default_rng(1), 50, [100, 0.01, 0])
+    result = fit(sample, "gauss").apply(np.concatenate(sample))
+    assert result.mean(axis=0) == pytest.approx([0, 0, 0], abs=1e-3)
+    assert result.std(axis=0) == pytest.approx([1, 1, 0], abs=1e-3)
+
+
+def test_the_mean_distance_follows_the_metric_and_the_weights():
+    normalisation = fit(images(np.random.default_rng(2), 500, [1, 1]), "none")
+    gap = 2 / np.pi**0.5  # The mean distance between two standard normal values.
+    assert normalisation.mean_distance("l1") == pytest.approx(2 * gap, rel=0.1)
+    assert normalisation.mean_distance("l2", np.array([3, 0])) == pytest.approx(3 * gap, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", FITS)
 @pytest.mark.parametrize("vectors", [np.ones((1, 8)), np.zeros((3, 8)), np.eye(8)])
-def test_one_image_is_enough(vectors):
-    normalisation = fit([vectors.astype(np.float32)])
+def test_one_image_is_enough(vectors, kind):
+    normalisation = fit([vectors.astype(np.float32)], kind)
     assert np.isfinite(normalisation.apply(np.eye(8, dtype=np.float32))).all()
-    assert normalisation.mean_distance > 1
-
-
-def test_a_burst_counts_once():
-    rng = np.random.default_rng(1)
-    distinct = list(rng.normal(size=(30, 5, 64)).astype(np.float32))
-    burst = list(distinct[0] + 0.05 * rng.normal(size=(200, 5, 64)).astype(np.float32))
-    kept, looked_at = without_near_duplicates(burst + distinct, limit=100)
-    assert (len(kept), looked_at) == (30, 230)
-    assert len(without_near_duplicates(distinct, limit=7)[0]) == 7
+    assert normalisation.mean_distance() > 0
