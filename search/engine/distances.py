@@ -1,148 +1,206 @@
-"""An image's distance to the query, and bounds on it: matrices, then a matcher, then the combiner."""
+"""An image's distance to the query, and bounds on it: matrices, then a matcher, then the combiners."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from search.engine.dots import TILE
-from search.engine.euclidean import CodedQuery, bound_distances, exact_distances, new_coded_query
+from search.engine.combiners import fold
+from search.engine.matrices import bound_feature, combine_terms, measure_feature, regions_needed
 from search.engine.problem import Problem
+from search.engine.scratch import SPARE_COLUMNS, Scratch
 from search.index.codes import GROUP_ROWS
+from search.index.entry import GEOMETRY_COLUMNS
 from search.index.jit import kernel, pointer
-from search.matching.bounds import LANES, greedy_bound, minima_bound, reduction_bound
-from search.matching.constrained import best_matching, matchable_regions
-from search.matching.workspace import Workspace, new_workspace
+from search.matching.matchers import (
+    EXACT,
+    IRM_AREA,
+    LOWER,
+    as_distance,
+    cost_bound,
+    is_irm,
+    matching_cost,
+    quick_bound,
+    usable_regions,
+)
 
-BLOCK_CELLS = 4096  # Distances that are bounded at once. As float32 they stay in the first-level cache.
-_SPARE_COLUMNS = 2 * GROUP_ROWS + LANES
-LOWER, UPPER = -1.0, 1.0
-
-
-class Scratch(NamedTuple):
-    """One thread's working memory."""
-
-    coded: CodedQuery
-    block: NDArray[np.float32]  # Bounds on the distance matrices of many images, side by side.
-    matrix: NDArray[np.float64]  # One image's distance matrix.
-    vector: NDArray[np.float64]
-    work: Workspace
-    matched: NDArray[np.int64]  # After `image_distance`: each part's region, or -1...
-    matched_distances: NDArray[np.float64]  # ...and its distance to it.
-
-
-@register_jitable
-def new_scratch(problem: Problem) -> Scratch:
-    all_parts, dim = problem.queries.shape
-    parts, regions = problem.most_parts, problem.most_regions
-    columns = (max(regions, BLOCK_CELLS // parts) // GROUP_ROWS + 1) * GROUP_ROWS + _SPARE_COLUMNS
-    return Scratch(
-        new_coded_query(all_parts, dim),
-        np.empty((parts + TILE, columns), np.float32),
-        np.empty((parts, regions), np.float64),
-        np.empty(dim, np.float64),
-        new_workspace(parts, regions),
-        np.empty(all_parts, np.int64),
-        np.empty(all_parts, np.float64),
-    )
+_AREA = 4  # A column of a region's geometry.
 
 
 @kernel
-def _share(cost: float, term: Any, image: Any, use_penalty: bool, references: int) -> float:
-    """What a matching adds to the image's distance. It grows with the cost, so bounds carry over."""
-    pairs = min(term.parts, image.leaves)
-    if use_penalty:
-        return (cost + (term.parts - pairs) * term.penalty) / (term.parts * references)
-    return cost / (pairs * references)
+def _fold_row(
+    operation: int, is_first: bool, weight: float, row: NDArray, count: int, total: NDArray
+) -> None:
+    for i in range(count):
+        total[i] = weight * row[i] if is_first else fold(operation, total[i], weight * row[i])
 
 
 @kernel
-def _end_of_run(images: NDArray, allowed: NDArray, first: int, stop: int, most_rows: int) -> int:
-    """Where the allowed images from ``first`` on stop following each other in a segment, or fill a block."""
-    segment, row = images[first].segment, images[first].row
-    end, next_row = first + 1, row + images[first].regions
-    while end < stop and allowed[end] and images[end].segment == segment and images[end].row == next_row:
-        next_row += images[end].regions
-        if next_row - row > most_rows:
+def _combine_operands(problem: Problem, distances: NDArray, count: int) -> None:
+    """Combine the operands' rows of ``distances``, for ``count`` images, into the first row."""
+    if len(problem.operands) == 1:
+        return
+    inner, outer = distances[-2], distances[-1]
+    for number in range(len(problem.references)):
+        reference = problem.references[number]
+        for o in range(reference.first, reference.stop):
+            _fold_row(
+                reference.operation,
+                o == reference.first,
+                problem.operands[o].weight,
+                distances[o],
+                count,
+                inner,
+            )
+        divisor = reference.divisor
+        for i in range(count):
+            inner[i] /= divisor
+        _fold_row(problem.operation, number == 0, reference.weight, inner, count, outer)
+    for i in range(count):
+        distances[0, i] = outer[i] / problem.divisor
+
+
+@kernel
+def _rows_between(images: NDArray, first: int, end: int) -> int:
+    return images[end - 1].row + images[end - 1].regions - images[first].row
+
+
+@kernel
+def _end_of_block(problem: Problem, first: int, stop: int, most_rows: int) -> int:
+    """How far the images from ``first`` on follow each other in every file, and fit in a block."""
+    stop = min(stop, problem.run_ends[first], first + most_rows)
+    for source in range(len(problem.images)):
+        images = problem.images[source]
+        while _rows_between(images, first, stop) > most_rows:
+            stop = first + max((stop - first) * most_rows // _rows_between(images, first, stop), 1)
+    # Codes are read in whole groups, so going through a short stretch of filtered images costs nothing.
+    end, gap = first + 1, GROUP_ROWS // problem.most_regions
+    for position in range(first + 1, stop):
+        if problem.allowed[np.uint64(position)]:
+            end = position + 1
+        elif position - end >= gap:
             break
-        end += 1
     return end
+
+
+@kernel
+def _quick_bounds(problem: Problem, number: int, first: int, end: int, scratch: Scratch) -> None:
+    """Lower bounds on one operand's distances, for the images whose matrices are in the block."""
+    operand, out = problem.operands[number], scratch.operands[number]
+    images = problem.images[operand.source]
+    rows = _rows_between(images, first, end)
+    top, left = combine_terms(
+        problem.features, problem.terms, operand, scratch.block, scratch.columns, rows, LOWER
+    )
+    if operand.static:
+        cells = scratch.block[top, left:]
+        for i in range(end - first):
+            out[i] = cells[i]
+        return
+    matcher, parts, penalty = operand.matcher, operand.parts, operand.penalty
+    block, significances = scratch.block[top : top + parts], problem.significances[operand.first_part :]
+    for i in range(end - first):
+        image = images[np.uint64(first + i)]
+        regions = usable_regions(matcher, parts, image.regions, image.leaves)
+        cost = quick_bound(matcher, block, left, regions, significances)
+        out[i] = as_distance(matcher, cost, parts, image.leaves, penalty, problem.use_penalty)
+        left += image.regions
 
 
 @kernel
 def first_bounds(problem: Problem, start: int, fine: bool, scratch: Scratch, out: NDArray) -> None:
     """Cheap lower bounds for the allowed images among the ``len(out)`` from position ``start`` on."""
-    block, stop, references = scratch.block, start + len(out), len(problem.terms)
-    for i in range(len(out)):
-        out[i] = 0.0
-    for number in range(references):
-        term = problem.terms[number]
-        images, first = problem.images[term.source], start
-        while first < stop:
-            if not problem.allowed[first]:
-                first += 1
-                continue
-            end = _end_of_run(images, problem.allowed, first, stop, block.shape[1] - _SPARE_COLUMNS)
-            segment, row = problem.segments[images[first].segment], np.int64(images[first].row)
-            rows = images[end - 1].row + images[end - 1].regions - row
-            column = bound_distances(
-                segment, term, problem.queries, scratch.coded, row, rows, fine, LOWER, block
-            )
-            for position in range(first, end):
-                image = images[position]
-                regions = matchable_regions(term.parts, image.regions, image.leaves)
-                cost = minima_bound(block, term.parts, column + image.row - row, regions)
-                out[position - start] += _share(cost, term, image, problem.use_penalty, references)
-            first = end
+    first, stop = start, start + len(out)
+    while first < stop:
+        if not problem.allowed[first]:
+            first += 1
+            continue
+        end = _end_of_block(problem, first, stop, scratch.block.shape[1] - SPARE_COLUMNS)
+        for number in range(len(problem.features)):
+            rows = _rows_between(problem.images[problem.features[number].source], first, end)
+            bound_feature(problem, number, first, rows, fine, LOWER, scratch)
+        for number in range(len(problem.operands)):
+            _quick_bounds(problem, number, first, end, scratch)
+        _combine_operands(problem, scratch.operands, end - first)
+        bounds, its_out = scratch.operands[0], out[first - start :]
+        for i in range(end - first):
+            its_out[i] = bounds[i]
+        first = end
+
+
+@kernel
+def _fill_significances(operand: Any, of_parts: NDArray, segment: Any, image: Any, out: NDArray) -> None:
+    for part in range(operand.parts):
+        out[0, part] = of_parts[operand.first_part + part]
+    geometry, total = pointer(segment.geometry, np.float32), 0.0
+    for leaf in range(image.leaves):
+        area = geometry[(image.row + leaf) * GEOMETRY_COLUMNS + _AREA]
+        out[1, leaf] = max(area, 0.0) if operand.matcher == IRM_AREA else 0.0
+        total += out[1, leaf]
+    for leaf in range(image.leaves):
+        out[1, leaf] = out[1, leaf] / total if total > 0 else 1 / image.leaves
 
 
 @kernel
 def image_bound(problem: Problem, position: int, side: float, scratch: Scratch) -> float:
     """The tightest LOWER or UPPER bound that one image's codes give."""
-    total, block = 0.0, scratch.block
-    for number in range(len(problem.terms)):
-        term = problem.terms[number]
-        image = problem.images[term.source, position]
-        segment, row = problem.segments[image.segment], np.int64(image.row)
-        regions = np.int64(matchable_regions(term.parts, image.regions, image.leaves))
-        fine = np.bool_(True)
-        column = bound_distances(
-            segment, term, problem.queries, scratch.coded, row, regions, fine, side, block
+    block, work = scratch.block, scratch.work
+    for number in range(len(problem.features)):
+        rows = regions_needed(problem, number, position)
+        bound_feature(problem, number, position, rows, np.bool_(True), side, scratch)
+    for number in range(len(problem.operands)):
+        operand = problem.operands[number]
+        matcher, parts, image = operand.matcher, operand.parts, problem.images[operand.source, position]
+        segment, regions = (
+            problem.segments[image.segment],
+            usable_regions(matcher, parts, image.regions, image.leaves),
         )
-        matrix = scratch.matrix[: term.parts, :regions]
-        for part in range(term.parts):
+        top, left = combine_terms(
+            problem.features, problem.terms, operand, block, scratch.columns, regions, side
+        )
+        matrix = scratch.matrix[:parts, :regions]
+        for part in range(parts):
             for region in range(regions):
-                matrix[part, region] = block[part, np.uint64(column + region)]
-        if side == LOWER:
-            cost = reduction_bound(matrix, scratch.work.floats)
-        else:
-            spans = pointer(segment.spans + 4 * row, np.uint16)
-            cost = greedy_bound(matrix, spans, scratch.work.allowed)
-        total += _share(cost, term, image, problem.use_penalty, len(problem.terms))
-    return total
+                matrix[part, region] = block[np.uint64(top + part), np.uint64(left + region)]
+        if is_irm(matcher):
+            _fill_significances(operand, problem.significances, segment, image, work.significances)
+        spans = pointer(segment.spans + 4 * image.row, np.uint16)
+        cost = cost_bound(matcher, matrix, spans, image.leaves, side, work)
+        distance = as_distance(matcher, cost, parts, image.leaves, operand.penalty, problem.use_penalty)
+        scratch.operands[number, 0] = distance
+    _combine_operands(problem, scratch.operands, np.int64(1))
+    return scratch.operands[0, 0]
 
 
 @kernel
 def image_distance(problem: Problem, position: int, limit: float, scratch: Scratch) -> float:
     """One image's exact distance. If it is above ``limit``, infinity may be returned instead."""
-    total, references = 0.0, len(problem.terms)
-    for number in range(references):
-        term = problem.terms[number]
-        image = problem.images[term.source, position]
-        segment, row = problem.segments[image.segment], np.int64(image.row)
-        regions = np.int64(matchable_regions(term.parts, image.regions, image.leaves))
-        matrix = scratch.matrix[: term.parts, :regions]
-        exact_distances(segment, problem.queries[term.first_part :], row, scratch.vector, matrix)
-
-        spans = pointer(segment.spans + 4 * row, np.uint16)
-        matched = scratch.matched[term.first_part :]
-        affordable = (limit * (1 + 1e-9) - total) * term.parts * references  # Rounding must not lose a tie.
-        cost = best_matching(matrix, spans, affordable, matched, scratch.work)
+    cells, work = scratch.matrix, scratch.work
+    for number in range(len(problem.features)):
+        measure_feature(problem, number, position, regions_needed(problem, number, position), scratch)
+    for number in range(len(problem.operands)):
+        operand = problem.operands[number]
+        matcher, parts, image = operand.matcher, operand.parts, problem.images[operand.source, position]
+        segment, regions = (
+            problem.segments[image.segment],
+            usable_regions(matcher, parts, image.regions, image.leaves),
+        )
+        top, _ = combine_terms(
+            problem.features, problem.terms, operand, cells, scratch.columns, regions, EXACT
+        )
+        matrix, matched = cells[top : top + parts, :regions], scratch.matched[operand.first_part :]
+        if is_irm(matcher):
+            _fill_significances(operand, problem.significances, segment, image, work.significances)
+        spans = pointer(segment.spans + 4 * image.row, np.uint16)
+        # A cost above this puts the combined distance above the limit. Rounding must not lose a tie.
+        affordable = limit * (1 + 1e-9) * parts / operand.share if operand.share > 0 else np.inf
+        cost = matching_cost(matcher, matrix, spans, image.leaves, affordable, matched, work)
         if cost == np.inf:
             return np.inf
-        for part in range(term.parts):
+        for part in range(parts):
             if matched[part] >= 0:
-                scratch.matched_distances[term.first_part + part] = matrix[part, matched[part]]
-        total += _share(cost, term, image, problem.use_penalty, references)
-    return total
+                scratch.matched_distances[operand.first_part + part] = matrix[part, matched[part]]
+        distance = as_distance(matcher, cost, parts, image.leaves, operand.penalty, problem.use_penalty)
+        scratch.operands[number, 0] = distance
+    _combine_operands(problem, scratch.operands, np.int64(1))
+    return scratch.operands[0, 0]

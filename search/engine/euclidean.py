@@ -1,4 +1,4 @@
-"""Euclidean distance matrices: bounds on them from the codes, and exact ones from the vectors."""
+"""Bounds on Euclidean distances, from integer dot products with the codes."""
 
 from typing import Any, NamedTuple
 
@@ -17,24 +17,24 @@ from search.index.codes import (
     SLICE_DIMS,
     SQUARED_NORM,
     STEP,
+    row_scalars,
 )
-from search.index.jit import finite_kernel, half_to_double, kernel, pointer
+from search.index.jit import finite_kernel, kernel, pointer
 
 _SCALE, _SUM, _SQUARED_NORM, _ERROR = range(4)
 
 
 class CodedQuery(NamedTuple):
-    """The parts of all terms, each less a segment's centre and rounded to ``scale * levels``."""
+    """The parts of all features, each less a segment's centre and rounded to ``scale * levels``."""
 
     levels: NDArray[np.int8]  # (parts + TILE, dim rounded up to whole slices)
     scalars: NDArray[np.float64]  # (parts, 4): scale, then the rounded vector's sum, squared norm and error.
-    centres: NDArray[np.int64]  # (parts,): the address of the centre that each part is coded for.
 
 
 @register_jitable
 def new_coded_query(parts: int, dim: int) -> CodedQuery:
     levels = np.zeros((parts + TILE, dim + SLICE_DIMS), np.int8)
-    return CodedQuery(levels, np.empty((parts, 4), np.float64), np.zeros(parts, np.int64))
+    return CodedQuery(levels, np.empty((parts, 4), np.float64))
 
 
 @finite_kernel
@@ -85,11 +85,6 @@ def _fill_dots(
 
 
 @kernel
-def _scalar(segment: Any, which: int, row: int) -> Any:
-    return pointer(segment.scalars + 4 * (which * segment.padded_rows + row), np.float32)
-
-
-@kernel
 def _rounding(segment: Any) -> float:
     """How far float32 may be off in a squared distance, as a share of the two squared norms.
 
@@ -101,9 +96,9 @@ def _rounding(segment: Any) -> float:
 @finite_kernel
 def _fine_bounds(segment: Any, query: NDArray, row: int, rows: int, side: float, out: NDArray) -> None:
     """Turn one part's dot products with the fine codes into bounds, in place, by the triangle inequality."""
-    low, step = _scalar(segment, LOW, row), _scalar(segment, STEP, row)
-    squared_norm = _scalar(segment, SQUARED_NORM + PER_PLANE, row)
-    error = _scalar(segment, ERROR_L2 + PER_PLANE, row)
+    low, step = row_scalars(segment, LOW, row), row_scalars(segment, STEP, row)
+    squared_norm = row_scalars(segment, SQUARED_NORM + PER_PLANE, row)
+    error = row_scalars(segment, ERROR_L2 + PER_PLANE, row)
     margin = 1 + side * _rounding(segment)
     per_norm, constant = np.float32(margin), np.float32(margin * query[_SQUARED_NORM])
     per_low, per_step = np.float32(-2 * query[_SUM]), np.float32(query[_SUM])
@@ -124,9 +119,9 @@ def _coarse_bounds(segment: Any, query: NDArray, row: int, rows: int, side: floa
     With x = c + r, the only unknown in |q - x|^2 is q.r. Write q = share * c + rest: c.r is stored, and
     |rest.r| <= |rest| |r|. The triangle inequality would have |q - c| in place of the shorter |rest|.
     """
-    low, step = _scalar(segment, LOW, row), _scalar(segment, STEP, row)
-    squared_norm, error = _scalar(segment, SQUARED_NORM, row), _scalar(segment, ERROR_L2, row)
-    along, rounding = _scalar(segment, ERROR_ALONG, row), _rounding(segment)
+    low, step = row_scalars(segment, LOW, row), row_scalars(segment, STEP, row)
+    squared_norm, error = row_scalars(segment, SQUARED_NORM, row), row_scalars(segment, ERROR_L2, row)
+    along, rounding = row_scalars(segment, ERROR_ALONG, row), _rounding(segment)
     per_norm, constant = (
         np.float32(1 + side * rounding),
         np.float32((1 + side * rounding) * query[_SQUARED_NORM]),
@@ -149,53 +144,28 @@ def _not_negative(value: np.float32) -> np.float32:
 
 
 @kernel
-def bound_distances(
+def code_query(segment: Any, feature: Any, queries: NDArray, coded: CodedQuery) -> None:
+    """Make a feature's parts ready for ``euclidean_bounds`` on this segment."""
+    for part in range(feature.first_part, feature.first_part + feature.parts):
+        _code_part(queries[part], segment, coded.levels[part], coded.scalars[part])
+
+
+@kernel
+def euclidean_bounds(
     segment: Any,
-    term: Any,
-    queries: NDArray,
+    feature: Any,
     coded: CodedQuery,
     row: int,
     rows: int,
     fine: bool,
     side: float,
     block: NDArray,
-) -> int:
-    """Bound the distances from a term's parts to ``rows`` rows of a segment, from ``row`` on.
-
-    ``side`` is -1 for lower bounds and 1 for upper ones. They go to ``block``, a float32 matrix with
-    TILE rows and 2 * GROUP_ROWS columns to spare, from the column on that is returned.
-    """
-    column = row % GROUP_ROWS
-    row, rows = row - column, (column + rows + GROUP_ROWS - 1) // GROUP_ROWS * GROUP_ROWS
-    for part in range(term.first_part, term.first_part + term.parts):
-        if coded.centres[part] != segment.centre:
-            _code_part(queries[part], segment, coded.levels[part], coded.scalars[part])
-            coded.centres[part] = segment.centre
-    _fill_dots(segment, coded.levels[term.first_part :], term.parts, row, rows, fine, block)
-    for part in range(term.parts):
+) -> None:
+    """Bound the distances from a feature's parts to whole groups of rows, into their rows of ``block``."""
+    first = feature.first_part
+    _fill_dots(segment, coded.levels[first:], feature.parts, row, rows, fine, block[first:])
+    for part in range(first, first + feature.parts):
         if fine:
-            _fine_bounds(segment, coded.scalars[term.first_part + part], row, rows, side, block[part])
+            _fine_bounds(segment, coded.scalars[part], row, rows, side, block[part])
         else:
-            _coarse_bounds(segment, coded.scalars[term.first_part + part], row, rows, side, block[part])
-    return column
-
-
-@finite_kernel
-def exact_distances(segment: Any, queries: NDArray, row: int, vector: NDArray, out: NDArray) -> None:
-    """Fill ``out[part, i]`` with the float64 distance from ``queries[part]`` to row ``row + i``."""
-    dim = segment.dim
-    for i in range(out.shape[1]):
-        address = segment.vectors + (row + i) * dim * segment.itemsize
-        if segment.itemsize == 2:
-            halves = pointer(address, np.uint16)
-            for d in range(dim):
-                vector[d] = half_to_double(halves[d])
-        else:
-            singles = pointer(address, np.float32)
-            for d in range(dim):
-                vector[d] = singles[d]
-        for part in range(out.shape[0]):
-            square = 0.0
-            for d in range(dim):
-                square += (queries[part, d] - vector[d]) ** 2
-            out[part, i] = np.sqrt(square)
+            _coarse_bounds(segment, coded.scalars[part], row, rows, side, block[part])

@@ -3,48 +3,67 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from search.engine.distances import (
-    LOWER,
-    UPPER,
-    Scratch,
-    first_bounds,
-    image_bound,
-    image_distance,
-    new_scratch,
-)
+from search.engine.distances import first_bounds, image_bound, image_distance
 from search.engine.problem import Problem
-from search.engine.progress import MATCHINGS, NEXT, REFINED, Progress, keep, replace_top
+from search.engine.progress import MATCHINGS, NEXT, REFINED, UPPER_BOUNDS, Progress, keep, replace_top
+from search.engine.scratch import Scratch, new_scratch
 from search.index.entry import GEOMETRY_COLUMNS
 from search.index.jit import entry_point, fetch_add, kernel, pointer
+from search.matching.matchers import LOWER, UPPER
+
+# What a sweep does beyond lower bounds.
+MATCH_SURVIVORS, BOUND_SURVIVORS, BOUND_ALL, NOTHING_MORE = range(4)
 
 # A thread bounds this many images before it looks closer at any, so that it can begin with the best.
 WINDOW = 1 << 15
+# The coarse codes can only be judged against a threshold, so a sweep that may use them starts small.
+_FIRST_WINDOW = 1 << 10
+# Refining an image costs several times what its fine codes would have cost in the scan. When more than
+# this share of a batch survives the coarse codes, that batch and the next few are scanned with the fine.
+_MOST_SURVIVORS = 0.2
+_FINE_BATCHES = 16
 
 
 @entry_point
-def sweep(problem: Problem, progress: Progress, batch: int, fine: bool, match_now: bool) -> None:
+def sweep(problem: Problem, progress: Progress, batch: int, try_coarse: bool, task: int) -> None:
     """The sequential phase: bound all images, and keep those that may be answers.
 
-    With ``match_now`` a survivor is matched at once and kept with its distance (algorithm 3.5).
-    Otherwise it is kept with its lower bound, and upper bounds set the threshold (algorithm 3.4).
+    With MATCH_SURVIVORS each is matched at once and kept with its distance (algorithm 3.5). Otherwise
+    it is kept with its lower bound, and upper bounds, if any, set the threshold (algorithm 3.4).
     """
     scratch, images = new_scratch(problem), len(problem.allowed)
     room = min(images, WINDOW) + batch
     positions, bounds = np.empty(room, np.int64), np.empty(room, np.float64)
     least = np.empty(len(progress.heap), np.float64)
-    count = start = 0
+    window = _FIRST_WINDOW if try_coarse else WINDOW
+    count = start = fine_batches = 0
     while start < images:
         start = fetch_add(progress.counters, NEXT, batch)
         fresh = bounds[count : count + max(min(batch, images - start), 0)]
-        first_bounds(problem, start, fine, scratch, fresh)
-        for i in range(len(fresh)):
-            if problem.allowed[start + i] and fresh[i] <= progress.heap[0]:
-                positions[count], bounds[count] = start + i, fresh[i]
-                count += 1
-        if count >= WINDOW or start >= images:
+        threshold = np.inf if task == BOUND_ALL else progress.heap[0]
+        while True:
+            fine = not try_coarse or fine_batches > 0 or threshold == np.inf
+            first_bounds(problem, start, fine, scratch, fresh)
+            survivors = _survivors(problem.allowed[start:], start, threshold, fresh, positions[count:])
+            if fine or survivors <= _MOST_SURVIVORS * len(fresh):
+                break
+            fine_batches = _FINE_BATCHES
+        count, fine_batches = count + survivors, fine_batches - 1
+        if count >= window or start >= images:
             _best_first(positions, bounds[:count], least)
-            _examine(problem, progress, positions, bounds[:count], match_now, scratch)
+            _examine(problem, progress, positions, bounds[:count], task, scratch)
             count = 0
+
+
+@kernel
+def _survivors(allowed: NDArray, start: int, threshold: float, bounds: NDArray, positions: NDArray) -> int:
+    """Move the bounds that pass to the front, note their positions, and count them."""
+    count = 0
+    for i in range(len(bounds)):
+        if bounds[i] <= threshold and allowed[i]:
+            positions[count], bounds[count] = start + i, bounds[i]
+            count += 1
+    return count
 
 
 @kernel
@@ -65,36 +84,33 @@ def _best_first(positions: NDArray, bounds: NDArray, least: NDArray) -> None:
 
 @kernel
 def _examine(
-    problem: Problem,
-    progress: Progress,
-    positions: NDArray,
-    bounds: NDArray,
-    match_now: bool,
-    scratch: Scratch,
+    problem: Problem, progress: Progress, positions: NDArray, bounds: NDArray, task: int, scratch: Scratch
 ) -> None:
-    refined = matchings = 0
+    refined = upper_bounds = matchings = 0
     for i in range(len(bounds)):
-        threshold = progress.heap[0]
+        threshold = np.inf if task == BOUND_ALL else progress.heap[0]
         if bounds[i] > threshold:
             continue
         refined += 1
-        lower = image_bound(problem, positions[i], LOWER, scratch)
+        lower, upper = image_bound(problem, positions[i], LOWER, scratch), np.inf
         if lower > threshold:
             continue
-        if match_now:
+        if task == MATCH_SURVIVORS:
             matchings += 1
             lower = upper = image_distance(problem, positions[i], threshold, scratch)
-        else:
+        elif task != NOTHING_MORE:
+            upper_bounds += 1
             upper = image_bound(problem, positions[i], UPPER, scratch)
         if lower <= threshold:
             keep(progress, positions[i], lower, upper)
     fetch_add(progress.counters, REFINED, refined)
+    fetch_add(progress.counters, UPPER_BOUNDS, upper_bounds)
     fetch_add(progress.counters, MATCHINGS, matchings)
 
 
 @entry_point
 def match(problem: Problem, progress: Progress, batch: int, positions: NDArray, bounds: NDArray) -> None:
-    """The random access phase: match candidates, in order of their lower bounds, while those can win."""
+    """The random access phase: match, in the order given, the candidates whose lower bounds can win."""
     scratch, matchings, start = new_scratch(problem), 0, 0
     while start < len(positions):
         start = fetch_add(progress.counters, NEXT, batch)
@@ -125,11 +141,11 @@ def describe(
 def _copy_matching(
     problem: Problem, position: int, scratch: Scratch, regions: NDArray, details: NDArray
 ) -> None:
-    for number in range(len(problem.terms)):
-        term = problem.terms[number]
-        image = problem.images[term.source, position]
+    for number in range(len(problem.operands)):
+        operand = problem.operands[number]
+        image = problem.images[operand.source, position]
         geometry = pointer(problem.segments[image.segment].geometry, np.float32)
-        for part in range(term.first_part, term.first_part + term.parts):
+        for part in range(operand.first_part, operand.first_part + operand.parts):
             region = regions[part] = scratch.matched[part]
             if region >= 0:
                 details[part, 0] = scratch.matched_distances[part]

@@ -1,84 +1,170 @@
-"""A plan laid out as arrays for the kernels."""
+"""A plan laid out as arrays for the kernels.
+
+A plan combines references, a reference combines operands, and an operand is one matching: on the
+combined matrix of a reference's dynamic terms, or on the single cell of a static term.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from search.engine.plan import Plan, Term
-from search.index.codes import check_values
+from search.engine.combiners import COMBINERS
+from search.engine.features import Features
+from search.engine.join import Join, join
+from search.engine.plan import Plan, Reference, Term
+from search.index import VAFile
 from search.index.entry import as_oids
 from search.index.snapshot import Snapshot
+from search.matching.matchers import BEST, IRM_AREA, MATCHERS
 
-# `source` numbers the term's index. Its parts are the rows of `Problem.queries` from `first_part` on.
-TERM = np.dtype(
-    [("source", np.int64), ("first_part", np.int64), ("parts", np.int64), ("penalty", np.float64)]
+
+def _record(integers: str, floats: str) -> np.dtype:
+    return np.dtype(
+        [(name, np.int64) for name in integers.split()] + [(name, np.float64) for name in floats.split()]
+    )
+
+
+# A term's parts are its feature's, from `offset` on.
+TERM = _record("feature offset operand", "scale weight")
+# It combines the terms from `first` to `stop`. Its regions are those of `source`, and its parts are
+# numbered from `first_part` on. An image's distance is at least `share` times the operand's.
+OPERAND = _record(
+    "first stop operation source first_part parts matcher static", "divisor weight penalty share"
 )
+REFERENCE = _record("first stop operation", "divisor weight")  # It combines those operands.
 
 
 class Problem(NamedTuple):
     segments: NDArray[np.void]  # SEGMENT (segments of all sources,)
     images: NDArray[np.void]  # IMAGE (sources, positions): a column is one image in every index.
+    run_ends: NDArray[np.int32]  # See Join.
     allowed: NDArray[np.bool_]  # (positions,)
-    terms: NDArray[np.void]  # TERM (references,)
-    queries: NDArray[np.float64]  # (parts of all terms, greatest dim)
+    features: NDArray[np.void]  # FEATURE
+    terms: NDArray[np.void]  # TERM
+    operands: NDArray[np.void]  # OPERAND
+    references: NDArray[np.void]  # REFERENCE
+    queries: NDArray[np.float64]  # (parts of all features, greatest dim)
+    dim_weights: NDArray[np.float64]  # (features, greatest dim)
+    significances: NDArray[np.float64]  # (parts of all operands,)
+    operation: int  # With the divisor, this combines the references.
+    divisor: float
     use_penalty: bool
     most_parts: int
     most_regions: int
 
 
-def lay_out(plan: Plan) -> tuple[Problem, list[Snapshot]]:
-    """The problem, and the snapshots that it points into. Keep those for as long as kernels run."""
-    terms = [reference.terms[0] for reference in plan.references]
-    indexes = list(dict.fromkeys(term.index for term in terms))
-    snapshots = [index.snapshot() for index in indexes]
-    sources = [indexes.index(term.index) for term in terms]
-    vectors = [_checked_query(term, snapshots[source]) for term, source in zip(terms, sources, strict=True)]
+class Layout:
+    """A plan's ``problem``. It points into mapped files, so keep this object for as long as kernels run."""
 
-    queries = np.zeros((sum(map(len, vectors)), max(parts.shape[1] for parts in vectors)))
-    records, first_part = [], 0
-    for term, source, parts in zip(terms, sources, vectors, strict=True):
-        queries[first_part : first_part + len(parts), : parts.shape[1]] = parts
-        records.append((source, first_part, len(parts), term.penalty))
-        first_part += len(parts)
+    def __init__(self, plan: Plan) -> None:
+        self._matcher = MATCHERS[plan.matcher]
+        self._features = features = Features()
+        self._terms: list[tuple] = []
+        self._operands: list[tuple] = []
+        self._references: list[tuple] = []
+        self._significances: list[float] = []
+        self._same_regions: set[tuple[int, int]] = set()
+        # For each part of each operand, its reference and its number there; None for a static term's.
+        self.parts: list[tuple[int, int] | None] = []
 
-    allowed = _filter(plan, snapshots[0])
-    segments, images = _join(snapshots, allowed)
-    sizes = max(map(len, vectors)), max(snapshot.most_regions for snapshot in snapshots)
-    problem = Problem(
-        segments, images, allowed, np.array(records, TERM), queries, bool(plan.use_penalty), *sizes
-    )
-    return problem, snapshots
+        combiner = COMBINERS[plan.combine]
+        weights = combiner.weights([reference.weight for reference in plan.references])
+        for reference, weight in zip(plan.references, weights, strict=True):
+            self._add_reference(reference, weight, combiner.share(weight, weights))
+
+        snapshots = features.snapshots
+        joined = join(snapshots, self._same_regions)
+        segments, *others = (snapshot.records for snapshot in snapshots)
+        records, queries, dim_weights = features.arrays()
+        self.problem = Problem(
+            np.concatenate([segments, *others], dtype=segments.dtype) if others else segments,
+            joined.images,
+            joined.run_ends,
+            _filter(plan, snapshots[0], joined),
+            records,
+            np.array(self._terms, TERM),
+            np.array(self._operands, OPERAND),
+            np.array(self._references, REFERENCE),
+            queries,
+            dim_weights,
+            np.array(self._significances),
+            combiner.operation,
+            combiner.divisor(weights),
+            bool(plan.use_penalty),
+            max(part[1] + 1 if part else 1 for part in self.parts),
+            max(snapshot.most_regions for snapshot in snapshots),
+        )
+        self.work_an_image = features.work_an_image()
+
+    def _add_reference(self, reference: Reference, weight: float, share: float) -> None:
+        combiner = COMBINERS[reference.combine]
+        static = [[term] for term in reference.terms if isinstance(term.index, VAFile)]
+        dynamic = [term for term in reference.terms if not isinstance(term.index, VAFile)]
+        groups = [dynamic, *static] if dynamic else static
+        weights = combiner.weights([term.weight for group in groups for term in group])
+        if dynamic:
+            # Averages are not associative, so the one matching counts as all of its terms (thesis 3.4.2).
+            weights[: len(dynamic)] = [combiner.divisor(weights[: len(dynamic)])]
+        first = len(self._operands)
+        for group, its_weight in zip(groups, weights, strict=True):
+            self._add_operand(reference, group, its_weight, share * combiner.share(its_weight, weights))
+        stop = len(self._operands)
+        self._references.append((first, stop, combiner.operation, combiner.divisor(weights), weight))
+
+    def _add_operand(self, reference: Reference, terms: list[Term], weight: float, share: float) -> None:
+        combiner = COMBINERS[reference.combine]
+        weights = combiner.weights([term.weight for term in terms])
+        places = [self._features.add(term) for term in terms]
+        source, parts, static = places[0].source, places[0].parts, isinstance(terms[0].index, VAFile)
+        if static and parts != 1:
+            raise ValueError(f"a static term must have one vector, not {parts}")
+        first = len(self._terms)
+        for place, its_weight in zip(places, weights, strict=True):
+            if place.parts != parts:
+                raise ValueError(f"dynamic terms must agree in their number of parts: {parts}, {place.parts}")
+            if place.source != source:
+                self._same_regions.add((source, place.source))
+            self._terms.append((place.feature, place.offset, len(self._operands), place.scale, its_weight))
+
+        matcher = BEST if static else self._matcher
+        penalty = combiner.apply([term.penalty for term in terms], weights)
+        integers = (
+            first,
+            len(self._terms),
+            combiner.operation,
+            source,
+            len(self.parts),
+            parts,
+            matcher,
+            static,
+        )
+        self._operands.append((*integers, combiner.divisor(weights), weight, penalty, share))
+        self._significances += (
+            _significances(reference, parts) if matcher == IRM_AREA else [1 / parts] * parts
+        )
+        self.parts += [None] if static else [(len(self._references), part) for part in range(parts)]
 
 
-def _checked_query(term: Term, snapshot: Snapshot) -> NDArray[np.float64]:
-    vectors, dim = np.asarray(term.vectors, np.float64), snapshot.manifest.dim
-    if vectors.ndim != 2 or vectors.shape[1] != dim or not len(vectors):
-        raise ValueError(f"the query must have the shape (parts, {dim}) and a part, not {vectors.shape}")
-    check_values(vectors, "the query's vectors")
-    return vectors
+def _significances(reference: Reference, parts: int) -> list[float]:
+    areas = np.ones(parts) if reference.areas is None else np.asarray(reference.areas, np.float64)
+    if areas.shape != (parts,) or not (areas >= 0).all() or not np.isfinite(areas.sum()):
+        raise ValueError(f"areas must be {parts} numbers, one for each part, finite and not negative")
+    return (areas / areas.sum()).tolist() if areas.any() else [1 / parts] * parts
 
 
-def _filter(plan: Plan, snapshot: Snapshot) -> NDArray[np.bool_]:
+def _filter(plan: Plan, snapshot: Snapshot, joined: Join) -> NDArray[np.bool_]:
     # Unknown ids have the position -1, and so land in a spare last place.
-    allowed = np.full(len(snapshot.images) + 1, plan.only is None)
+    allowed = np.full(len(joined.present) + 1, plan.only is None)
     if plan.only is not None:
         allowed[snapshot.positions(as_oids(plan.only))] = True
     if len(plan.exclude):
         allowed[snapshot.positions(as_oids(plan.exclude))] = False
-    return allowed[:-1]
-
-
-def _join(snapshots: list[Snapshot], allowed: NDArray[np.bool_]) -> tuple[NDArray[np.void], NDArray[np.void]]:
-    """Line the indexes up on the first one's positions, and disallow the images that one of them lacks."""
-    first, *others = snapshots
-    segments, images = first.records, first.images[None]
-    for other in others:
-        positions = other.positions(first.images["oid"])
-        found = positions >= 0
-        allowed &= found
-        joined = np.zeros_like(first.images)
-        joined[found] = other.images[positions[found]]
-        joined["segment"] += len(segments)
-        segments, images = np.concatenate([segments, other.records]), np.vstack([images, joined])
-    return segments, images
+    allowed = allowed[:-1]
+    allowed &= joined.present
+    if plan.positions is not None:
+        oids = snapshot.images["oid"]
+        ranked = snapshot.oids if joined.common.all() else np.sort(oids[joined.common])
+        inside = ranked[slice(*plan.positions)]
+        allowed &= (inside[0] <= oids) & (oids <= inside[-1]) if len(inside) else False
+    return allowed

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from search.index.jit import exchange, fetch_add, kernel
 
-NEXT, KEPT, REFINED, MATCHINGS, _LOCK = range(5)
+NEXT, KEPT, REFINED, UPPER_BOUNDS, MATCHINGS, _LOCK = range(6)
 
 
 class Progress(NamedTuple):
@@ -19,8 +19,9 @@ class Progress(NamedTuple):
     values: NDArray[np.float64]  # ...and their distances, or their lower bounds.
 
     @classmethod
-    def start(cls, k: int, images: int) -> "Progress":
-        return cls(np.zeros(5, np.int64), np.full(k, np.inf), np.empty(images, np.int64), np.empty(images))
+    def start(cls, k: int, images: int, threshold: float) -> "Progress":
+        counters, heap = np.zeros(_LOCK + 1, np.int64), np.full(k, threshold)
+        return cls(counters, heap, np.empty(images, np.int64), np.empty(images))
 
     def kept(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The positions and values of the kept images that the last threshold lets pass."""

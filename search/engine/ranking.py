@@ -60,6 +60,7 @@ class Stats:
     refined: int  # Those that passed the first bound, and were given a tighter one.
     candidates: int  # Those that passed every bound from the codes.
     matchings: int  # Those whose vectors were read and matched.
+    upper_bounds: int = 0  # Those that were given an upper bound, which only "noa" does.
 
 
 class Ranking(list[Hit]):

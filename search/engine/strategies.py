@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from search.engine.phases import describe, match, sweep
+from search.engine.phases import (
+    BOUND_ALL,
+    BOUND_SURVIVORS,
+    MATCH_SURVIVORS,
+    NOTHING_MORE,
+    describe,
+    match,
+    sweep,
+)
 from search.engine.plan import Plan, Reference, Term
-from search.engine.problem import lay_out
-from search.engine.progress import MATCHINGS, REFINED, Progress
+from search.engine.problem import Layout
+from search.engine.progress import MATCHINGS, REFINED, UPPER_BOUNDS, Progress
 from search.engine.ranking import Hit, Matchings, Ranking, Stats
 from search.engine.threads import THREADS, run_together
 from search.index import DynRegFile
@@ -18,6 +26,7 @@ from search.index import DynRegFile
 _WORK_A_BATCH = 1 << 20
 _WORK_A_THREAD = 1 << 22  # Less than this from the codes is done before another thread has woken.
 _EXACT_COST = 16  # How much dearer work on the vectors is than work on the codes.
+_WORK_OF_BOOKKEEPING = 128  # For each image, however small its vectors are.
 _LARGEST_BATCH = 4096
 # With more parts than this, arithmetic costs more than reading, and the fine codes come almost free.
 _MOST_PARTS_FOR_COARSE = 4
@@ -44,7 +53,9 @@ def run(plan: Plan) -> Ranking:
     ranked = zip(oids[best].tolist(), distances[best].tolist(), strict=True)
     hits = [Hit(oid, distance, matchings, row) for row, (oid, distance) in enumerate(ranked)]
     matched = int(progress.counters[MATCHINGS])
-    stats = Stats(method, search.images, search.refined, max(search.candidates, matched), matched)
+    stats = Stats(
+        method, search.images, search.refined, max(search.candidates, matched), matched, search.upper_bounds
+    )
     return Ranking(hits, stats)
 
 
@@ -52,25 +63,32 @@ class _Search:
     """Runs one plan's phases on as many threads as their work deserves, and counts what passes."""
 
     def __init__(self, plan: Plan) -> None:
-        self.problem, self._snapshots = lay_out(plan)
+        self._layout = Layout(plan)
+        self.problem, self.hints = self._layout.problem, plan.hints
         self.images = int(np.count_nonzero(self.problem.allowed))
         self.k = max(min(int(plan.k), self.images), 1)
-        self.refined = self.candidates = 0
-        mean_regions = self._snapshots[0].rows // max(len(self.problem.allowed), 1)
-        self._work_an_image = max(mean_regions, 1) * self.problem.queries.size
+        self.refined = self.upper_bounds = self.candidates = 0
+        self._threshold = float(plan.max_distance)  # Each phase starts from where the last one got.
 
     def _run(self, phase: Callable[..., None], images: int, cost: int, *arguments: Any) -> Progress:
-        work = self._work_an_image * cost
+        work = (self._layout.work_an_image + _WORK_OF_BOOKKEEPING) * cost
         threads = min(images * work // _WORK_A_THREAD + 1, THREADS)
         batch = min(_WORK_A_BATCH // work + 1, _LARGEST_BATCH)
-        progress = Progress.start(self.k, images)
+        progress = Progress.start(self.k, images, self._threshold)
         run_together(threads, phase, self.problem, progress, batch, *arguments)
+        self._threshold = progress.heap[0]
         return progress
 
-    def sweep(self, match_now: bool) -> Progress:
-        fine = self.problem.most_parts > _MOST_PARTS_FOR_COARSE
-        progress = self._run(sweep, self.images, 1, fine, match_now)
-        self.refined = int(progress.counters[REFINED])
+    def sweep(self, task: int) -> Progress:
+        features = self.problem.features.tolist()
+        try_coarse = any(
+            euclidean and parts <= _MOST_PARTS_FOR_COARSE for *_, euclidean, _, parts in features
+        )
+        progress = self._run(sweep, self.images, 1, try_coarse, task)
+        self.refined, self.upper_bounds = (
+            int(progress.counters[REFINED]),
+            int(progress.counters[UPPER_BOUNDS]),
+        )
         return progress
 
     def match(self, positions: NDArray[np.int64], bounds: NDArray[np.float64]) -> Progress:
@@ -79,14 +97,14 @@ class _Search:
 
     def describe(self, positions: NDArray[np.int64]) -> Matchings:
         """Match the hits once more, which is cheaper than recording the pairs of every candidate."""
-        counts = self.problem.terms["parts"].tolist()
-        parts = [(reference, part) for reference, count in enumerate(counts) for part in range(count)]
-        regions, details = (
-            np.full((len(positions), len(parts)), -1),
-            np.zeros((len(positions), len(parts), 5)),
-        )
+        parts = self._layout.parts
+        regions = np.full((len(positions), len(parts)), -1)
+        details = np.zeros((len(positions), len(parts), 5))
         self._run(describe, len(positions), _EXACT_COST, positions, regions, details)
-        return Matchings(parts, regions, details)
+        if None in parts:
+            dynamic = [part is not None for part in parts]
+            regions, details = regions[:, dynamic], details[:, dynamic]
+        return Matchings([part for part in parts if part], regions, details)
 
 
 def _scan(search: _Search) -> Progress:
@@ -96,13 +114,15 @@ def _scan(search: _Search) -> Progress:
 
 def _one_phase(search: _Search) -> Progress:
     """OnPhReSe (algorithm 3.5): match each image whose lower bound passes, while the scan goes on."""
-    return search.sweep(match_now=True)
+    return search.sweep(MATCH_SURVIVORS)
 
 
 def _two_phases(search: _Search) -> Progress:
     """ToPhReSe (algorithm 3.4): collect candidates by their bounds, then match the most promising first."""
-    positions, bounds = search.sweep(match_now=False).kept()
-    order = np.argsort(bounds)
+    hints = search.hints
+    task = BOUND_SURVIVORS if hints.separate_upper_bound else BOUND_ALL
+    positions, bounds = search.sweep(task if hints.use_both_bounds else NOTHING_MORE).kept()
+    order = np.argsort(positions if hints.use_elevator else bounds)
     return search.match(positions[order], bounds[order])
 
 

@@ -8,10 +8,12 @@ With ``coarse`` and ``fine`` in 0..15, a vector's two reconstructions are
 The true distance to a query lies within the reconstruction error of the distance to either.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from search.index.jit import entry_point, finite_kernel
+from search.index.jit import entry_point, finite_kernel, kernel, pointer
 
 # Codes are interleaved so that one 64-byte load holds a slice of 8 dimensions for a group of 16 rows.
 GROUP_ROWS = 16
@@ -37,6 +39,12 @@ def check_values(values: NDArray[np.floating], what: str, limit: float = MAX_MAG
         raise ValueError(f"{what} must not contain NaN or infinity")
     if largest > limit:
         raise ValueError(f"{what} must stay within ±{limit:g}, but reach {largest:g}")
+
+
+@kernel
+def row_scalars(segment: Any, which: int, row: int) -> Any:
+    """A pointer to one of the scalars of a SEGMENT's rows, from ``row`` on."""
+    return pointer(segment.scalars + 4 * (which * segment.padded_rows + row), np.float32)
 
 
 @finite_kernel
