@@ -2,12 +2,17 @@
 
 import argparse
 import importlib
+import os
 import tempfile
 from pathlib import Path
 
 # Each is a module with ``run(options)``, imported only when chosen because peers are heavy.
 BENCHMARKS = {
+    "engine": "search beside NumPy, SciPy and FAISS on generated vectors, and its memory",
+    "hardness": "the generated vectors beside those of a real index, whose FOLDER is given",
+    "scaling": "thesis 5.1: time and candidates of each method, plotted in docs/plots",
     "quality": "mAP and precision of box queries, beside the whole photo as the query",
+    "stability": "mAP after importing in another order, and after near-identical frames",
     "timings": "import, command line and pages, on one labelled set",
 }
 
@@ -25,7 +30,15 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, help="keep catalogues here, so that a second run imports nothing"
     )
+    parser.add_argument("--scale", type=float, default=1, help="engine: a factor on the number of images")
+    kinds = ["clustered", "uniform"]
+    parser.add_argument(
+        "--vectors", nargs="+", choices=kinds, default=kinds, help="engine: which to generate"
+    )
     options = parser.parse_args()
+    # These hold OpenBLAS to an older kernel, and peers run at their best. It reads them as NumPy loads.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
     with tempfile.TemporaryDirectory(prefix="rbir-benchmark-") as scratch:
         options.work = (options.work or Path(scratch)).resolve()
         importlib.import_module(f"benchmarks.{options.name}").run(options)
