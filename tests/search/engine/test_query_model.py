@@ -1,0 +1,365 @@
+"""Every method, metric, matcher, combiner and hint gives the answer of the brute force.
+
+Two sums of the same numbers may differ in the last place, so this takes two steps. A scan that returns
+every image must have the brute force's distances, up to rounding. Then every other search must return
+the head of that scan, to the last bit.
+"""
+
+import functools
+import itertools
+import math
+import tempfile
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from search.engine import (
+    COMBINERS,
+    MATCHERS,
+    METHODS,
+    METRICS,
+    Hints,
+    Plan,
+    Reference,
+    Term,
+    quadratic_transform,
+    run,
+)
+from search.index import DynRegFile
+from tests.search.engine import brute_force
+from tests.search.engine.brute_force import GREEDY
+from tests.search.engine.generators import KINDS, Collection, pick, random_plan, random_spans
+
+ROUNDING = 1e-12
+HINTS = [Hints(*flags) for flags in itertools.product([False, True], repeat=len(fields(Hints)))]
+WAYS = [{"method": method} for method in METHODS] + [{"method": "noa", "hints": hints} for hints in HINTS]
+
+seeds = st.integers(0, 2**32)
+kinds = st.sampled_from(list(KINDS))
+part_counts = st.sampled_from([1, 2, 2, 3, 3, 4, 5, 6, 7, 9])
+shapes = st.tuples(st.integers(0, 2), st.integers(0, 3), part_counts).filter(lambda shape: any(shape[:2]))
+queries = st.lists(shapes, min_size=1, max_size=3)
+every_matcher = pytest.mark.parametrize("matcher", brute_force.MATCHERS)
+every_metric = pytest.mark.parametrize("metric", brute_force.NORMS)
+
+
+def examples(count):
+    return settings(max_examples=count, deadline=None, derandomize=True, phases=[Phase.generate])
+
+
+def pairs_of(ranking):
+    return [(hit.distance, hit.oid) for hit in ranking]
+
+
+def assignments(plan, stored, oid):
+    return [brute_force.assignment(plan, reference, stored, oid) for reference in plan.references]
+
+
+def order_hangs_on_rounding(reference, task):
+    """Whether two cells are so close that either might come first. Cells of equal inputs tie for sure."""
+    cells, order = task.matrix.ravel(), task.matrix.argsort(axis=None)
+    inputs = cells[None] if reference.combine in ("and", "or") else task.layers.reshape(-1, len(cells))
+    close = np.diff(cells[order]) <= ROUNDING * cells[order][1:]
+    return (close & np.diff(inputs[:, order]).any(axis=0)).any()
+
+
+def without_toss_ups(plan, stored):
+    """The plan, less the images that have no one right distance under a greedy matcher."""
+    if plan.matcher not in GREEDY:
+        return plan
+    toss_ups = [
+        oid
+        for oid in brute_force.taking_part(plan, stored)
+        for reference, task in zip(plan.references, assignments(plan, stored, oid), strict=True)
+        if task and order_hangs_on_rounding(reference, task)
+    ]
+    return replace(plan, exclude=[*plan.exclude, *toss_ups])
+
+
+def assert_close(found, expected, tasks):
+    """A matcher subtracts, so its rounding is relative to the largest cell."""
+    largest = max([expected, *(task.matrix.max() for task in tasks if task)])
+    assert abs(found - expected) <= ROUNDING * largest
+
+
+def assert_matches(matcher, task, matches):
+    """The matches are ones that the matcher may make, and they add up to its distance."""
+    taken = {match.part: match.region for match in matches}
+    assert [match.part for match in matches] == sorted(taken)
+    for match in matches:
+        assert math.isclose(match.distance, task.matrix[match.part, match.region], rel_tol=ROUNDING)
+        assert match.box == tuple(task.geometry[match.region, :4].tolist())
+    cost, expected = sum(match.distance for match in matches), brute_force.MATCHERS[matcher](task)
+    if matcher in ("irm", "irm_area"):
+        credits = brute_force.irm_credits(task, by_area=matcher == "irm_area")
+        assert list(taken) == np.flatnonzero(credits.any(axis=1)).tolist()
+        assert all(credits[part, region] >= credits[part].max() - ROUNDING for part, region in taken.items())
+    elif matcher == "best":
+        assert len(taken) == task.parts
+        assert_close(cost / task.parts, expected, [task])
+    else:
+        assert len(taken) == task.pairs
+        assert max(taken.values()) < task.usable.shape[1]
+        assert matcher == "lower_bound" or not brute_force.overlap(task.spans, taken.values())
+        assert matcher != "upper_bound" or taken == brute_force.greedy_pairs(task)
+        assert_close(task.distance(cost), expected, [task])
+
+
+def assert_all_matches(plan, stored, hit):
+    for number, task in enumerate(assignments(plan, stored, hit.oid)):
+        matches = [match for match in hit.matches if match.reference == number]
+        if task:
+            assert_matches(plan.matcher, task, matches)
+        else:
+            assert not matches
+
+
+def checked_scan(plan, stored):
+    """Every image that takes part, as the engine ranks it, once the brute force has agreed."""
+    plan = replace(plan, k=10_000, method="scan")
+    ranking = run(plan)
+    expected = {oid: distance for distance, oid in brute_force.search(plan, stored)}
+    assert sorted(hit.oid for hit in ranking) == sorted(expected)
+    assert pairs_of(ranking) == sorted(pairs_of(ranking))
+    files, of_content = brute_force.files_of(plan, stored), {}
+    for hit in ranking:
+        if not math.isclose(hit.distance, expected[hit.oid], rel_tol=ROUNDING):
+            assert_close(hit.distance, expected[hit.oid], assignments(plan, stored, hit.oid))
+        # Copies share their records, and must tie exactly wherever they lie in the files.
+        assert of_content.setdefault(tuple(id(file[hit.oid]) for file in files), hit.distance) == hit.distance
+    return ranking
+
+
+def assert_exact(rng, plan, stored):
+    """Check the plan in every way of running it, and then with a limit on or just under a distance."""
+    plan = without_toss_ups(plan, stored)
+    everything = checked_scan(plan, stored)
+    for hit in everything[:: max(1, len(everything) // 6)]:
+        assert_all_matches(plan, stored, hit)
+    edge = pick(rng, everything[: plan.k + 2]).distance if everything else 1.0
+    for limit in (math.inf, pick(rng, [edge, math.nextafter(edge, 0)])):
+        expected = [hit for hit in everything if hit.distance <= limit][: plan.k]
+        for way in WAYS:
+            ranking = run(replace(plan, max_distance=limit, **way))
+            assert pairs_of(ranking) == pairs_of(expected), (limit, way)
+            assert [hit.pairs for hit in ranking] == [hit.pairs for hit in expected], (limit, way)
+            assert len(everything) <= ranking.stats.images <= len(brute_force.filtered(plan, stored))
+            assert len(ranking) <= ranking.stats.matchings <= ranking.stats.images
+
+
+@pytest.fixture(scope="module")
+def collection_of(tmp_path_factory):
+    """About 35 images of a kind, in several segments with tombstones."""
+
+    @functools.cache
+    def build(kind):
+        rng = np.random.default_rng(list(KINDS).index(kind))
+        collection = Collection(tmp_path_factory.mktemp("collection"), rng, kind, (1, 5, 37), (2, 20))
+        oids = [0, 2**40, *rng.choice(np.arange(1, 500), 40, replace=False).tolist()]
+        collection.change(rng, add=oids[:32])
+        collection.change(rng, add=oids[29:], delete=oids[5:8])
+        return collection
+
+    return build
+
+
+def test_the_brute_force_knows_all_that_the_engine_offers():
+    assert set(METRICS) == set(brute_force.NORMS)
+    assert set(MATCHERS) == set(brute_force.MATCHERS)
+    assert set(COMBINERS) == set(brute_force.COMBINERS)
+
+
+@every_metric
+@every_matcher
+@examples(10)
+@given(seeds, kinds, part_counts)
+def test_atomic_queries(collection_of, matcher, metric, seed, kind, parts):
+    rng, collection = np.random.default_rng([seed, *(matcher + metric).encode()]), collection_of(kind)
+
+    assert_exact(rng, random_plan(rng, collection, [(0, 1, parts)], metric, matcher), collection.stored)
+
+
+@pytest.mark.parametrize("combine", brute_force.COMBINERS)
+@pytest.mark.parametrize(("static", "dynamic"), [(2, 0), (2, 1), (0, 3), (2, 2)])
+@examples(6)
+@given(seeds, kinds, part_counts)
+def test_single_queries_in_all_four_cases(collection_of, static, dynamic, combine, seed, kind, parts):
+    rng, collection = np.random.default_rng([seed, static, dynamic, *combine.encode()]), collection_of(kind)
+    plan = random_plan(rng, collection, [(static, dynamic, parts)], inside=combine)
+
+    assert_exact(rng, plan, collection.stored)
+
+
+@pytest.mark.parametrize("combine", brute_force.COMBINERS)
+@every_matcher
+@examples(4)
+@given(seeds, kinds, st.lists(shapes, min_size=2, max_size=3))
+def test_complex_queries(collection_of, matcher, combine, seed, kind, query):
+    rng, collection = np.random.default_rng([seed, *(matcher + combine).encode()]), collection_of(kind)
+    plan = random_plan(rng, collection, query, matcher=matcher, between=combine)
+
+    assert_exact(rng, plan, collection.stored)
+
+
+@examples(20)
+@given(seeds, kinds, st.lists(st.integers(1, 4), min_size=2, max_size=3))
+def test_multi_queries_by_image_and_as_a_pseudo_image(collection_of, seed, kind, parts):
+    rng, collection = np.random.default_rng(seed), collection_of(kind)
+    pseudo_image = random_plan(rng, collection, [(0, 1, sum(parts))])
+    [term] = pseudo_image.references[0].terms
+    references = tuple(
+        Reference((replace(term, vectors=vectors),), weight=rng.lognormal())
+        for vectors in np.split(term.vectors, np.cumsum(parts)[:-1])
+    )
+
+    assert_exact(rng, pseudo_image, collection.stored)
+    assert_exact(rng, replace(pseudo_image, references=references), collection.stored)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@examples(5)
+@given(seeds, queries)
+def test_any_query_on_every_kind_of_vector(collection_of, kind, seed, query):
+    rng, collection = np.random.default_rng([seed, *kind.encode()]), collection_of(kind)
+
+    assert_exact(rng, random_plan(rng, collection, query), collection.stored)
+
+
+@pytest.mark.parametrize("matcher", ["hungarian", "lower_bound", "upper_bound", "best"])
+@pytest.mark.parametrize("metric", ["l1", "linf"])
+@pytest.mark.parametrize("use_penalty", [False, True])
+def test_different_images_that_tie_come_by_id(collection_of, matcher, metric, use_penalty):
+    """Sums of small integers are exact, so here the brute force decides the order by itself."""
+    rng, collection = np.random.default_rng(0), collection_of("grid")
+    for parts in (1, 3, 7):
+        term = Term(collection.dynamic[1], rng.integers(0, 3, (parts, 5)), penalty=2, metric=metric)
+        plan = Plan((Reference((term,)),), k=12, matcher=matcher, use_penalty=use_penalty)
+        expected = brute_force.search(plan, collection.stored)
+        assert len({distance for distance, _ in expected}) < len(expected)
+
+        for way in WAYS:
+            assert [hit.oid for hit in run(replace(plan, **way))] == [oid for _, oid in expected]
+
+
+@examples(12)
+@given(seeds, kinds, st.integers(1, 70), queries)
+def test_it_stays_exact_through_changes(seed, kind, dim, query):
+    rng = np.random.default_rng(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        collection = Collection(Path(folder), rng, kind, (dim, 3), (dim,))
+        for _ in range(5):
+            add, delete = (rng.permutation(40)[: pick(rng, [0, 1, 5, 12, 40])].tolist() for _ in range(2))
+            collection.change(rng, add, delete)
+            if rng.random() < 0.4:
+                pick(rng, collection.indexes).reorganize()
+
+            assert_exact(rng, random_plan(rng, collection, query), collection.stored)
+
+            for index in collection.indexes:
+                oids = sorted(collection.stored[index.folder])
+                assert [index.position(oid) for oid in oids] == list(range(len(oids)))
+                assert [index.oid_at(position) for position in range(len(oids))] == oids
+
+
+@examples(15)
+@given(seeds, st.integers(1, 12), st.integers(1, 15), st.integers(1, 4))
+def test_the_quadratic_form_is_l2_after_its_transform(seed, dim, rank, parts):
+    rng = np.random.default_rng(seed)
+    factor = rng.normal(size=(dim, rank))
+    form, query = factor @ factor.T, rng.normal(size=(parts, dim))
+    images = {oid: rng.normal(size=(rng.integers(parts, 7), dim)) for oid in range(30)}
+    expected = {}
+    for oid, vectors in images.items():
+        differences = query[:, None] - vectors
+        matrix = np.sqrt(np.einsum("pri,ij,prj->pr", differences, form, differences).clip(0))
+        orders = list(itertools.permutations(range(len(vectors)), parts))
+        expected[oid] = matrix[np.arange(parts), orders].mean(axis=1).min()
+
+    transform = quadratic_transform(form)
+    with tempfile.TemporaryDirectory() as folder:
+        index = DynRegFile.create(folder, transform.shape[1])
+        index.add_many(images, [vectors @ transform for vectors in images.values()])
+        for method in METHODS:
+            ranking = run(Plan((Reference((Term(index, query @ transform),)),), k=5, method=method))
+
+            found = pytest.approx([hit.distance for hit in ranking], abs=1e-5)  # The file holds float32.
+            assert sorted(expected.values())[:5] == found
+            assert [expected[hit.oid] for hit in ranking] == found
+
+
+@pytest.mark.parametrize(
+    "form", [[[1, 0.5], [0, 1]], [[1, 2], [2, 1]], [[-1]], [[1, 0, 0], [0, 1, 0]], [[np.nan]], [1, 1]]
+)
+def test_a_matrix_that_is_no_quadratic_form_is_refused(form):
+    with pytest.raises(ValueError, match=r"symmetric|definite|square|finite"):
+        quadratic_transform(form)
+
+
+class Clustered(Collection):
+    """Thousands of images, in clusters like real ones, so that bounds prune and threads share the work."""
+
+    def __init__(self, folder, rng, count):
+        super().__init__(folder, rng, "halves", (96, 24), (48,))
+        self.centres = {index: rng.normal(size=(30, index.dim)) for index in self.indexes}
+        self.layouts = [random_spans(rng, leaves) for leaves in (1, 2, 4, 5, 6, 7, 8, 9, 10, 10, 12, 12)]
+        self.change(rng, add=range(count * 9 // 10))
+        self.change(rng, add=range(count * 8 // 10, count), delete=range(0, count, 17))
+
+    def vectors(self, rng, index, count):
+        return rng.choice(self.centres[index], count) + 0.4 * rng.normal(size=(count, index.dim))
+
+
+@pytest.fixture(scope="module")
+def clustered(tmp_path_factory):
+    return Clustered(tmp_path_factory.mktemp("clustered"), np.random.default_rng(0), 3000)
+
+
+@pytest.mark.parametrize(
+    ("query", "metric", "weighted", "matcher", "combine"),
+    [
+        ([(0, 1, 3)], "l2", False, "hungarian", "average"),
+        ([(0, 1, 10)], "l1", False, "hungarian", "average"),
+        ([(0, 1, 2)], "linf", False, "hungarian", "average"),
+        ([(0, 1, 4)], "l2", True, "lower_bound", "average"),
+        ([(0, 1, 3)], "l1", True, "upper_bound", "average"),
+        ([(0, 1, 3)], "linf", True, "best", "average"),
+        ([(0, 1, 3)], "l2", False, "irm", "average"),
+        ([(0, 1, 3)], "l2", False, "irm_area", "average"),
+        ([(1, 0, 1)], "l2", False, "hungarian", "average"),
+        ([(1, 2, 2)], "l2", True, "hungarian", "weighted_average"),
+        ([(0, 1, 1), (0, 2, 2)], "l2", False, "hungarian", "and"),
+        ([(1, 1, 2), (0, 1, 1)], "l1", False, "hungarian", "or"),
+    ],
+)
+def test_bounds_prune_and_lose_nothing(clustered, query, metric, weighted, matcher, combine):
+    rng = np.random.default_rng(1)
+
+    def term(index, parts):
+        dim_weights = rng.choice([0, 0.75, 1, 1.25], index.dim) if weighted else None
+        vectors = clustered.vectors(rng, index, parts)
+        penalty = 2 * brute_force.NORMS[metric](vectors).mean()
+        return Term(index, vectors, penalty, metric, dim_weights, weight=rng.uniform(1, 3))
+
+    references = tuple(
+        Reference(
+            tuple(term(index, parts) for index in clustered.dynamic[:dynamic])
+            + tuple(term(index, 1) for index in clustered.static[:static]),
+            combine=combine,
+            areas=rng.random(parts) if dynamic else None,
+        )
+        for static, dynamic, parts in query
+    )
+    plan = Plan(references, k=20, matcher=matcher, combine=combine, positions=(10, 2700), exclude=range(50))
+
+    assert_exact(rng, plan, clustered.stored)
+
+    for way in WAYS:
+        stats = run(replace(plan, **way)).stats
+        assert stats.images > 2000
+        if way["method"] in ("ssa", "noa"):
+            assert stats.method == way["method"]
+            assert stats.matchings < stats.images / 2, way
