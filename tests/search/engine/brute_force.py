@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from search.index import VAFile
+from tests.search.matching.oracles import overlap
 
 MOST_PARTS_ON_INNER_REGIONS = 6
 AREA = 4  # The column of the geometry.
@@ -62,11 +63,6 @@ class Assignment(NamedTuple):
         if self.penalty is None:
             return cost / self.pairs
         return (cost + (self.parts - self.pairs) * self.penalty) / self.parts
-
-
-def overlap(spans, regions):
-    leaves = [leaf for region in regions for leaf in range(*spans[region])]
-    return len(set(leaves)) < len(leaves)
 
 
 @functools.cache

@@ -33,6 +33,7 @@ from search.index import DynRegFile
 from tests.search.engine import brute_force
 from tests.search.engine.brute_force import GREEDY
 from tests.search.engine.generators import KINDS, Collection, pick, random_plan, random_spans
+from tests.search.matching.oracles import overlap
 
 ROUNDING = 1e-12
 HINTS = [Hints(*flags) for flags in itertools.product([False, True], repeat=len(fields(Hints)))]
@@ -104,7 +105,7 @@ def assert_matches(matcher, task, matches):
     else:
         assert len(taken) == task.pairs
         assert max(taken.values()) < task.usable.shape[1]
-        assert matcher == "lower_bound" or not brute_force.overlap(task.spans, taken.values())
+        assert matcher == "lower_bound" or not overlap(task.spans, taken.values())
         assert matcher != "upper_bound" or taken == brute_force.greedy_pairs(task)
         assert_close(task.distance(cost), expected, [task])
 
@@ -175,7 +176,7 @@ def test_the_brute_force_knows_all_that_the_engine_offers():
 
 @every_metric
 @every_matcher
-@examples(10)
+@examples(15)
 @given(seeds, kinds, part_counts)
 def test_atomic_queries(collection_of, matcher, metric, seed, kind, parts):
     rng, collection = np.random.default_rng([seed, *(matcher + metric).encode()]), collection_of(kind)
@@ -362,4 +363,15 @@ def test_bounds_prune_and_lose_nothing(clustered, query, metric, weighted, match
         assert stats.images > 2000
         if way["method"] in ("ssa", "noa"):
             assert stats.method == way["method"]
-            assert stats.matchings < stats.images / 2, way
+            assert stats.matchings < stats.images / 3, way
+
+
+@examples(8)
+@given(
+    seeds,
+    st.lists(st.tuples(st.integers(0, 1), st.integers(1, 2), st.integers(1, 3)), min_size=1, max_size=2),
+)
+def test_any_query_on_a_large_collection(clustered, seed, query):
+    rng = np.random.default_rng(seed)
+
+    assert_exact(rng, random_plan(rng, clustered, query), clustered.stored)
