@@ -37,10 +37,11 @@ class ReindexAdmin(ReadOnlyAdmin):
     @admin.action(description="Reindex selected %(verbose_name_plural)s", permissions=["reindex"])
     def reindex(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         files = File.objects.filter(**{f"{self.file_lookup}__in": queryset.values("pk")}).distinct()
-        queued = len(jobs.reindex(files))
+        queued, left_out = jobs.reindex(files)
         workers.wake()
         self.message_user(
-            request, f"Files queued for reindexing: {queued:,}. Search keeps answering meanwhile."
+            request,
+            f"{left_out}Files queued for reindexing: {len(queued):,}. Search keeps answering meanwhile.",
         )
 
 

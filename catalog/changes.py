@@ -1,14 +1,15 @@
 """Keeps images in step with their files, and writes the change log that search follows."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import F, Min, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from catalog import previews
-from catalog.models import Change, Counter, File, Image, Library, Vectors
+from catalog.models import Change, Counter, File, Image, Job, Library, Vectors
 
 T = TypeVar("T")
 Changed = set[tuple[int, int]]  # (space id, image id)
@@ -20,63 +21,83 @@ def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
         yield items[start : start + size]
 
 
-def log(changed: Changed) -> None:
-    """Number the changes. Call it last in a transaction: the counter stays locked until the commit."""
-    if not changed:
-        return
-    Counter.objects.filter(pk=Counter.row().pk).update(number=F("number") + len(changed))
-    first = Counter.row().number - len(changed) + 1
-    Change.objects.bulk_create(
-        [
-            Change(space_id=space, image_id=image, number=number)
-            for number, (space, image) in enumerate(sorted(changed), first)
-        ],
-        update_conflicts=True,
-        unique_fields=["space", "image_id"],
-        update_fields=["number"],
-    )
+@contextmanager
+def changing() -> Iterator[Changed]:
+    """A transaction on files, jobs and images. What is added to the set goes into the log.
 
-
-def settle(content_hashes: Collection[str]) -> Changed:
-    """Show, hide or delete the images of these contents, now that their files have changed.
-
-    An image is shown while one of its files is present, hidden while all are missing, and deleted
-    when none is left. Call it in the transaction that changed the files, and `log` the result.
+    It holds the counter row throughout, so such transactions take turns on PostgreSQL as they do on
+    SQLite, and log numbers are committed in order.
     """
-    files = File.objects.filter(content_hash__in=content_hashes)
-    known = set(files.values_list("content_hash", flat=True))
-    present = dict(files.filter(missing=False).values_list("content_hash").annotate(Min("pk")))
-    renamed, gone = [], []
-    for image in Image.objects.filter(content_hash__in=content_hashes):
-        if image.content_hash not in known:
-            gone.append(image)
-        elif image.file_id is None or image.file_id != present.get(image.content_hash):
-            image.file_id = present.get(image.content_hash)
+    changed: Changed = set()
+    with transaction.atomic():
+        counter = Counter.objects.filter(pk=Counter.row().pk)
+        counter.update(number=F("number"))
+        yield changed
+        if changed:
+            last = counter.get().number
+            counter.update(number=last + len(changed))
+            Change.objects.bulk_create(
+                [
+                    Change(space_id=space, image_id=image, number=number)
+                    for number, (space, image) in enumerate(sorted(changed), last + 1)
+                ],
+                update_conflicts=True,
+                unique_fields=["space", "image_id"],
+                update_fields=["number"],
+            )
+
+
+def settle(content_hashes: Iterable[str]) -> Changed:
+    """Show or hide the images of these contents, now that their files have changed.
+
+    An image is named by a file that is present. The newest library's comes first, since a folder that
+    has moved is imported as a new one.
+    """
+    contents = set(content_hashes) - {""}
+    files = File.objects.filter(content_hash__in=contents, missing=False).order_by("library", "-pk")
+    naming = dict(files.values_list("content_hash", "pk"))
+    renamed = []
+    for image in Image.objects.filter(content_hash__in=contents):
+        if image.file_id is None or image.file_id != naming.get(image.content_hash):
+            image.file_id = naming.get(image.content_hash)
             renamed.append(image)
-    changed = set(Vectors.objects.filter(image__in=renamed + gone).values_list("space", "image"))
     Image.objects.bulk_update(renamed, ["file"])
-    if gone:
-        transaction.on_commit(partial(previews.delete, gone), robust=True)
-        Image.objects.filter(pk__in=[image.pk for image in gone]).delete()
-    return changed
+    return set(Vectors.objects.filter(image__in=renamed).values_list("space", "image"))
+
+
+def delete_orphans() -> None:
+    """Delete the images that no file holds, present or missing.
+
+    They are already hidden. They are kept while any job waits, because the content may turn up under
+    another name, as it does when files are renumbered.
+    """
+    held = File.objects.filter(content_hash=OuterRef("content_hash"))
+    orphans = Image.objects.filter(~Exists(held), file=None)
+    while not Job.objects.exists() and orphans.exists():
+        with changing():
+            if not Job.objects.exists():
+                images = list(orphans[:500])
+                Image.objects.filter(pk__in=[image.pk for image in images]).delete()
+                transaction.on_commit(partial(previews.delete, images), robust=True)
 
 
 def set_missing(file_ids: Iterable[int], missing: bool) -> None:
     for chunk in chunks(list(file_ids)):
-        with transaction.atomic():
+        with changing() as changed:
             files = File.objects.filter(pk__in=chunk)
             files.update(missing=missing)
-            log(settle(set(files.values_list("content_hash", flat=True))))
+            changed |= settle(files.values_list("content_hash", flat=True))
 
 
 def forget_files(files: QuerySet[File]) -> None:
     """Take files out of the catalogue. The originals stay where they are."""
     for chunk in chunks(list(files.values_list("pk", flat=True))):
-        with transaction.atomic():
+        with changing() as changed:
             rows = File.objects.filter(pk__in=chunk)
             content_hashes = set(rows.values_list("content_hash", flat=True))
             rows.delete()
-            log(settle(content_hashes))
+            changed |= settle(content_hashes)
+    delete_orphans()
 
 
 def forget_library(library: Library) -> None:

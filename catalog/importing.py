@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db import transaction
 
 from catalog import jobs, workers
-from catalog.changes import chunks, forget_samples, set_missing
+from catalog.changes import changing, chunks, forget_samples, set_missing
 from catalog.models import File, Image, Job, Library
 from catalog.paths import readable
 from catalog.spaces import fetch_models, spaces_of
@@ -28,6 +27,7 @@ class Import:
 
     decided: Counter[str] = field(default_factory=Counter)
     queued: list[int] = field(default_factory=list)
+    failed_before: list[int] = field(default_factory=list)
 
     def counts(self) -> dict[str, int]:
         outcomes = self.decided.copy()
@@ -91,6 +91,7 @@ def register(library: Library, found: Iterable[Found]) -> tuple[Import, dict[str
             else:
                 settled = row.status in (File.Status.FAILED, File.Status.SKIPPED)
                 result.decided[row.status if settled else "unchanged"] += 1
+                result.failed_before += [row.pk] * (row.status == File.Status.FAILED)
                 returned += [row.pk] * row.missing
         set_missing(returned, False)
         if new or stale:
@@ -115,7 +116,7 @@ def _incomplete_contents(library: Library) -> set[str]:
     }
 
 
-@transaction.atomic
+@changing()
 def _queue(library: Library, new: list[Found], stale: list[int]) -> list[int]:
     rows = File.objects.bulk_create(
         [File(library=library, name=readable(item.path), **item._asdict()) for item in new],

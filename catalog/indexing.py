@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Self
 
-from django.db import DatabaseError, close_old_connections, connection, transaction
+from django.db import DatabaseError, close_old_connections, connection
 from django.utils import timezone
 
 from catalog import changes, jobs
@@ -34,7 +34,10 @@ def index_batch() -> int:
                 try:
                     done.append(extract(job, spaces[job.file.library], heartbeat.advance))
                 except (Paused, ModelUnavailable) as reason:
-                    jobs.release(Job.objects.filter(pk=job.pk, holder=holder), pause=str(reason))
+                    # The library's other files would meet the same, and must not keep the workers busy.
+                    jobs.pause(Job.objects.filter(file__library=job.file.library), holder, str(reason))
+                    jobs.release(holder, but=[extraction.job.pk for extraction in done])
+                    break
                 except DatabaseError:
                     raise
                 except Exception as error:
@@ -44,7 +47,7 @@ def index_batch() -> int:
     except DatabaseError as error:
         logger.error("The MetaDB refused a batch: %s", error)
         close_old_connections()
-        jobs.release(Job.objects.filter(holder=holder), pause=f"The MetaDB cannot be written to: {error}.")
+        jobs.pause(Job.objects.all(), holder, f"The MetaDB cannot be written to: {error}.")
     return len(batch)
 
 
@@ -81,22 +84,23 @@ class _Heartbeat(threading.Thread):
                 connection.close()
 
 
-@transaction.atomic
 def _commit(holder: str, done: list[Extraction]) -> None:
-    # The update locks the rows that are still ours. The others went to another worker or were queued anew.
-    ours = Job.objects.filter(holder=holder)
-    ours.update(pause="")
-    held = set(ours.values_list("pk", flat=True))
-    changed: changes.Changed = set()
-    contents = set()
-    # In hash order, so that two workers with the same duplicates cannot deadlock.
-    for extraction in sorted(done, key=lambda extraction: extraction.content_hash):
-        if extraction.job.pk in held:
-            contents |= {extraction.job.file.content_hash, extraction.content_hash}
-            changed |= _store(extraction)
-    ours.delete()
-    changes.log(changed | changes.settle(contents - {""}))
-    Counter.objects.update(worked_at=timezone.now())
+    with changes.changing() as changed:
+        # The update locks the rows that are still ours. Others went to another worker or were queued anew.
+        ours = Job.objects.filter(holder=holder)
+        ours.update(pause="")
+        held = set(ours.values_list("pk", flat=True))
+        contents = set()
+        for extraction in done:
+            if extraction.job.pk in held:
+                contents |= {extraction.job.file.content_hash, extraction.content_hash}
+                changed |= _store(extraction)
+        ours.delete()
+        if held:  # Work is going on again, so a pause that has run out is over.
+            jobs.claimable().exclude(pause="").update(pause="")
+        changed |= changes.settle(contents)
+        Counter.objects.update(worked_at=timezone.now())
+    changes.delete_orphans()
 
 
 def _store(extraction: Extraction) -> changes.Changed:
@@ -131,5 +135,5 @@ def _store_page(page: Page, force: bool) -> changes.Changed:
         stored = set(image.vectors.values_list("space", flat=True))
         vectors = [row for row in vectors if row.space_id not in stored]
     RegionMap.objects.bulk_create(page.region_maps, ignore_conflicts=True)
-    Vectors.objects.bulk_create(vectors, ignore_conflicts=True)
+    Vectors.objects.bulk_create(vectors)
     return {(row.space_id, image.pk) for row in vectors}

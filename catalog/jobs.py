@@ -10,8 +10,8 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from catalog.changes import chunks
-from catalog.models import Counter, File, Image, Job
+from catalog.changes import changing, chunks
+from catalog.models import Counter, File, Image, Job, Library
 
 BATCH_SIZE = 8
 MAX_ATTEMPTS = 3
@@ -28,7 +28,7 @@ def holder_name(pid: int | None = None) -> str:
 def enqueue(file_ids: Iterable[int], priority: Job.Priority, *, force: bool = False) -> None:
     """Queue files afresh. A worker that holds one of them loses it, as it may have read old bytes."""
     for chunk in chunks(list(file_ids)):
-        with transaction.atomic():
+        with changing():
             File.objects.filter(pk__in=chunk).update(status=File.Status.QUEUED, cause="")
             Job.objects.bulk_create(
                 [Job(file_id=pk, priority=priority, force=force) for pk in chunk],
@@ -38,11 +38,16 @@ def enqueue(file_ids: Iterable[int], priority: Job.Priority, *, force: bool = Fa
             )
 
 
-def reindex(files: QuerySet[File]) -> list[int]:
-    """Queue files to be extracted again. Search answers from their old vectors meanwhile."""
-    file_ids = list(files.filter(missing=False).values_list("pk", flat=True))
+def reindex(files: QuerySet[File]) -> tuple[list[int], str]:
+    """Queue files to be extracted again. Search answers from their old vectors meanwhile.
+
+    Gives their ids, and a sentence on the folders that are left out because they are not there.
+    """
+    libraries = Library.objects.filter(pk__in=files.values("library"))
+    offline = [library for library in libraries if library.is_offline()]
+    file_ids = list(files.filter(missing=False).exclude(library__in=offline).values_list("pk", flat=True))
     enqueue(file_ids, Job.Priority.REINDEX, force=True)
-    return file_ids
+    return file_ids, "".join(f"The folder {library} is not there, so it is left out. " for library in offline)
 
 
 def claimable() -> QuerySet[Job]:
@@ -85,10 +90,17 @@ def expire(holder: str) -> None:
     Job.objects.filter(holder=holder).update(holder="", free_at=timezone.now())
 
 
-def release(held: QuerySet[Job], pause: str = "") -> None:
-    """Give jobs back with no attempt counted, since the files are not at fault."""
-    free_at = timezone.now() + (PAUSE if pause else timedelta())
-    held.update(holder="", free_at=free_at, attempts=F("attempts") - 1, pause=pause)
+def release(holder: str, but: Iterable[int] = ()) -> None:
+    """Give a worker's jobs back with no attempt counted, since the files are not at fault."""
+    held = Job.objects.filter(holder=holder).exclude(pk__in=but)
+    held.update(holder="", free_at=timezone.now(), attempts=F("attempts") - 1)
+
+
+@transaction.atomic
+def pause(affected: QuerySet[Job], holder: str, reason: str) -> None:
+    """Put off those of the jobs that are free or the holder's, with no attempt counted."""
+    affected.filter(holder=holder).update(holder="", attempts=F("attempts") - 1)
+    affected.filter(holder="").update(free_at=timezone.now() + PAUSE, pause=reason)
 
 
 @dataclass(frozen=True)
@@ -98,10 +110,6 @@ class Progress:
     failed: int
     pause: str  # Why some of the waiting files are put off, if any are.
     no_worker: bool
-
-
-def pause_reason() -> str:
-    return Job.objects.exclude(pause="").values_list("pause", flat=True).first() or ""
 
 
 def no_worker() -> bool:
@@ -123,6 +131,6 @@ def progress() -> Progress:
         images=Image.objects.visible().count(),
         waiting=Job.objects.count(),
         failed=failed_files().count(),
-        pause=pause_reason(),
+        pause=Job.objects.exclude(pause="").values_list("pause", flat=True).first() or "",
         no_worker=no_worker(),
     )

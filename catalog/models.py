@@ -224,7 +224,10 @@ class Job(models.Model):
     pause = models.TextField(blank=True, help_text="Why the job was put off.")
 
     class Meta:
-        indexes = [models.Index(fields=["priority", "file"], name="jobs_in_order")]
+        indexes = [
+            models.Index(fields=["priority", "file"], name="jobs_in_order"),
+            models.Index(fields=["file"], condition=~models.Q(pause=""), name="paused_jobs"),
+        ]
 
     def __str__(self) -> str:
         return f"Index file {self.file_id}"

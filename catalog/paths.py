@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from django.db import models
@@ -10,6 +11,11 @@ from django.db import models
 def readable(path: str | os.PathLike[str]) -> str:
     """The path as text that can be stored and shown: a stray byte becomes ``\\xe9``."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def typed_path(text: str | Path) -> Path:
+    """A path as a person typed it. Unlike Path.expanduser, this takes ``~draft.png`` for a file's name."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def printable(name: str) -> str:

@@ -11,7 +11,6 @@ from typing import Self
 from django.conf import settings
 
 from catalog import jobs
-from catalog.models import Job
 
 logger = logging.getLogger(__name__)
 WAKE_SECONDS = 2.0
@@ -68,5 +67,4 @@ class Workers:
             process.kill()
         for process in self._processes:
             process.communicate()
-        holders = [jobs.holder_name(process.pid) for process in self._processes]
-        jobs.release(Job.objects.filter(holder__in=holders))
+            jobs.release(jobs.holder_name(process.pid))

@@ -18,3 +18,5 @@ def main() -> None:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # As under `| head`. Leaving normally would try to flush again.
+        os._exit(141)

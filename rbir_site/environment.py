@@ -9,6 +9,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
+from catalog.paths import typed_path
 from catalog.preset_names import preset_names
 
 SQLITE = "django.db.backends.sqlite3"
@@ -26,7 +27,7 @@ def whole_number(name: str, default: int) -> int:
 
 
 def folder(name: str) -> Path | None:
-    return Path(text(name)).expanduser().resolve() if text(name) else None
+    return typed_path(text(name)).resolve() if text(name) else None
 
 
 def presets(name: str, default: str) -> list[str]:

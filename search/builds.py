@@ -63,10 +63,8 @@ class Index:
 
     def current_build(self) -> Build | None:
         """The build that searches use, if there is one yet. Raises IndexDamaged."""
-        parent = self.folder
-        try:
-            folder = parent / (parent / "current").read_text(errors="replace")
-        except FileNotFoundError:
+        parent, folder = self.folder, self._current_folder()
+        if folder is None:
             return None
         build = _open_builds.get(parent)
         if build is None or build.index.folder != folder:
@@ -78,6 +76,7 @@ class Index:
         return build
 
     def start_build(self, statistics: Statistics) -> Build:
+        self._delete_unused_builds()  # What an interrupted one left may be filling the disk.
         normalisation = statistics.unpack()
         folder = self.folder / f"{statistics.key.hex}.{secrets.token_hex(4)}"
         index = _file_type(normalisation).create(
@@ -90,8 +89,17 @@ class Index:
         (self.folder / "next").write_text(build.index.folder.name)
         (self.folder / "next").replace(self.folder / "current")
         _open_builds[self.folder] = build
+        self._delete_unused_builds()
+
+    def _current_folder(self) -> Path | None:
+        try:
+            return self.folder / (self.folder / "current").read_text(errors="replace")
+        except FileNotFoundError:
+            return None
+
+    def _delete_unused_builds(self) -> None:
         for folder in self.folder.iterdir():
-            if folder.is_dir() and folder != build.index.folder:
+            if folder.is_dir() and folder != self._current_folder():
                 shutil.rmtree(folder)
 
 

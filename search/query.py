@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from catalog.preset_names import known_feature, known_preset, known_segmenter
+from segmentation.presets import Metric
 
 MAX_K = 10_000
 MAX_PARTS = 256
@@ -46,7 +47,6 @@ def _checked_box(box: list[float]) -> list[float]:
 Box = Annotated[list[float], Field(min_length=4, max_length=4), AfterValidator(_checked_box)]
 ImageId = Annotated[int, Field(ge=0, lt=2**63)]
 Weight = Annotated[float, Field(ge=1e-6, le=1e6)]
-Metric = Literal["l1", "l2", "linf", "quadratic"]
 Combiner = Literal["and", "or", "average", "weighted_average"]
 Matcher = Literal["hungarian", "irm", "irm_area", "best", "lower_bound", "upper_bound"]
 

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import connection
 
 from catalog import models, previews
-from catalog.paths import readable
+from catalog.paths import readable, typed_path
 from catalog.preset_names import get_preset
 from catalog.spaces import encoders
 from search.query import Part, QueryError, Reference
@@ -76,8 +76,8 @@ class Source(ABC):
     def static_vectors(self, parts: list[Part], space: models.Space) -> tuple[np.ndarray, np.ndarray]:
         """Each static region's vector, from what the parts cover of it, and the share that they cover."""
         if not parts:
-            vectors = self.region_vectors(space)
-            return vectors, np.ones(len(vectors))
+            stored = self.region_vectors(space)
+            return stored, np.ones(len(stored))
         feature, labels = FEATURES[space.feature], self.scene.prepared(_segmenting(space.segmenter)).labels
         weights = np.maximum.reduce([self._weights(part) for part in parts])
         shares = np.bincount(labels.ravel(), weights.ravel()) / np.bincount(labels.ravel())
@@ -152,7 +152,7 @@ class FileSource(Source):
 
     def __init__(self, file: str, segmenter: str) -> None:
         super().__init__(segmenter)
-        path = Path(file).expanduser()
+        path = typed_path(file)
         try:
             self._scene = _file_scene(path, path.stat().st_mtime_ns)
         except OSError as error:

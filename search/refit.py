@@ -41,7 +41,7 @@ def _fit(index: Index) -> Statistics | None:
     in_order = rows.order_by("image__content_hash", "image__page")
     candidates = list(in_order.values_list("pk", "image__fingerprint")[:SAMPLE_CANDIDATES])
     # A burst or a time-lapse would otherwise teach the statistics that its one scene is the world.
-    firsts = first_of_each_kind([mark for _, mark in candidates], NEAR_DUPLICATE_CORRELATION)
+    firsts = first_of_each_kind([bytes(mark) for _, mark in candidates], NEAR_DUPLICATE_CORRELATION)
     distinct = [candidates[place][0] for place in np.unique(firsts)]
     sample = [
         space.unpack(data)

@@ -1,6 +1,9 @@
 """The ways of searching that a person can choose between: plain data over segmenters and features."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Metric = Literal["l1", "l2", "linf", "quadratic"]
 
 
 @dataclass(frozen=True)
@@ -9,7 +12,7 @@ class Use:
 
     feature: str
     weight: float = 1.0
-    metric: str | None = None  # None: the feature's quadratic form if it has one, and otherwise L2.
+    metric: Metric | None = None  # None: the feature's quadratic form if it has one, and otherwise L2.
 
 
 @dataclass(frozen=True)

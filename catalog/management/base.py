@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from catalog.database import prepare_database
-from catalog.paths import readable
+from catalog.paths import readable, typed_path
 from segmentation.encoder import ModelUnavailable
 
 # Django's options for developers still work, but would bury ours in --help.
@@ -37,7 +37,7 @@ class RbirCommand(BaseCommand):
 
 
 def existing_folder(text: str | Path) -> Path:
-    folder = Path(text).expanduser()
+    folder = typed_path(text)
     try:
         next(folder.iterdir(), None)
     except OSError as error:

@@ -2,13 +2,13 @@
 
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
 from django.core.management.base import OutputWrapper
 from pydantic import ValidationError
 
+from catalog.paths import typed_path
 from catalog.preset_names import get_preset
 from search.answers import answer
 from search.planning import default_preset
@@ -30,20 +30,21 @@ def answer_options(
 
 def answer_lines(path: str, defaults: dict[str, Any], out: OutputWrapper) -> None:
     """One answer a line. A bad line gets ``{"error": ...}`` in its place, and stops nothing."""
-    errors = []
     try:
-        with sys.stdin.buffer if path == "-" else Path(path).expanduser().open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if not line.strip():
-                    continue
-                try:
-                    out.write(answer(_parse(line, defaults)).model_dump_json())
-                except QueryError as error:
-                    errors.append(f"Line {number}: {error}")
-                    out.write(json.dumps({"error": errors[-1]}))
-                out.flush()
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        file = sys.stdin.buffer if path == "-" else typed_path(path).open("rb")
+    except OSError as error:
         raise CommandError(f"Cannot read {path}: {error.strerror}.") from error
+    errors = []
+    with file:
+        for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
+            try:
+                out.write(answer(_parse(line, defaults)).model_dump_json())
+            except QueryError as error:
+                errors.append(f"Line {number}: {error}")
+                out.write(json.dumps({"error": errors[-1]}))
+            out.flush()
     if errors:
         raise CommandError("\n".join([f"{len(errors)} of the queries could not be answered.", *errors[:10]]))
 

@@ -3,7 +3,6 @@
 import sys
 import threading
 import time
-from collections.abc import Callable
 
 from django.conf import settings
 from django.core.management import CommandError
@@ -18,47 +17,46 @@ from catalog.workers import Workers
 
 POLL_SECONDS = 0.1
 SHOWN_FAILURES = 50
+NO_WORKER = "no worker is running: see RBIR_WORKERS and RBIR_BROKER_URL"
 
 
-def index_and_wait(queue: Callable[[], Import]) -> Import:
-    """Call `queue`, and return its result when all that it queued is searchable."""
+def index_and_wait(result: Import) -> Import:
+    """Return when all that the import queued is searchable."""
     # With a broker, the work is for the Celery workers that listen to it.
     with Workers(0 if settings.BROKER_URL else settings.WORKERS) as workers:
-        result = queue()
         workers.tend()
         # Imported while the workers start, since loading the engine takes about as long.
         from search.answers import warm_up_engine
         from search.catch_up import catch_up
 
+        pause = ""
         if result.queued:
             warming = threading.Thread(target=warm_up_engine, daemon=True)
             warming.start()
-            _wait(set(result.queued), workers)
+            pause = _wait(set(result.queued), workers)
             warming.join()
     catch_up()
-    _list_failures(result.queued)
+    _list_failures(result.failed_before + result.queued)
+    if pause:
+        raise CommandError(f"{pause} Nothing is lost: run the command again to go on.")
     return result
 
 
-def _wait(waiting: set[int], workers: Workers) -> None:
+def _wait(waiting: set[int], workers: Workers) -> str:
+    """Wait for these jobs. If all that are left are paused, give up and return the reason."""
     interval = 0.1 if sys.stderr.isatty() else 10
     with tqdm(total=len(waiting), unit="file", desc="Indexing", mininterval=interval, smoothing=0.05) as bar:
         while waiting:
             time.sleep(POLL_SECONDS + len(waiting) / 20_000)  # A look takes longer when there are more jobs.
             workers.tend()
-            waiting &= set(Job.objects.values_list("pk", flat=True))
+            pauses = {pk: pause for pk, pause in Job.objects.values_list("pk", "pause") if pk in waiting}
+            waiting = set(pauses)
             bar.update(bar.total - len(waiting) - bar.n)
-            _explain_delay(bar)
-
-
-def _explain_delay(bar: tqdm) -> None:
-    reason = jobs.pause_reason()
-    if reason and not Job.objects.filter(pause="").exists():
-        raise CommandError(f"{reason} Nothing is lost: run the command again to go on.")
-    if jobs.no_worker() != bool(bar.postfix):
-        bar.set_postfix_str(
-            "" if bar.postfix else "no worker is running: see RBIR_WORKERS and RBIR_BROKER_URL"
-        )
+            if pauses and all(pauses.values()):
+                return pauses.popitem()[1]
+            if jobs.no_worker() != bool(bar.postfix):
+                bar.set_postfix_str("" if bar.postfix else NO_WORKER)
+    return ""
 
 
 def _list_failures(file_ids: list[int]) -> None:

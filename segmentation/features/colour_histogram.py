@@ -10,18 +10,18 @@ from segmentation.scene import Scene
 _BINS = 64
 
 
-def _bins(scene: Scene) -> NDArray[np.uint8]:
+def _bins(scene: Scene) -> NDArray[np.integer]:
     """Each pixel's cell of the 4x4x4 colour cube."""
     levels = scene.pixels >> 6
     return levels[..., 0] << 4 | levels[..., 1] << 2 | levels[..., 2]
 
 
-def _pool(bins: NDArray[np.uint8], weights: Floats) -> Floats:
+def _pool(bins: NDArray[np.integer], weights: Floats) -> Floats:
     counts = np.bincount(bins.ravel(), weights.ravel(), _BINS)
     return (counts / counts.sum()).astype(np.float32)
 
 
-def _pool_regions(bins: NDArray[np.uint8], region_map: RegionMap) -> Floats:
+def _pool_regions(bins: NDArray[np.integer], region_map: RegionMap) -> Floats:
     counts = region_map.sum_leaves(region_map.count_cells(bins, _BINS))
     return (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
 

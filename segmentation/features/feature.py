@@ -24,7 +24,7 @@ class Feature:
     model: str | None = None
     normalisation: Literal["whiten", "gauss", "none"] = "none"  # Applied later: vectors here are raw.
     # The vector of a union of disjoint regions, from their (n, size) vectors and (n,) areas.
-    glue: Callable[[NDArray[np.floating], NDArray[np.floating]], Floats] | None = None
+    glue: Callable[[NDArray[np.floating], NDArray[np.number]], Floats] | None = None
     # How alike each two dimensions are: the matrix A of the distance sqrt((q - p) A (q - p)).
     quadratic_form: NDArray[np.float64] | None = None
 

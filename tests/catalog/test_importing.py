@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 from catalog import extraction, previews, samples
-from catalog.jobs import failed_files
+from catalog.jobs import failed_files, reindex
 from catalog.models import File, Image, Library, Vectors
 from tests.indexing import import_now, index_now
 
@@ -168,3 +168,27 @@ def test_samples_go_at_the_first_real_import_and_stay_away(folder, tmp_path, mon
     assert shown() == ["red.png", "trip/blue.png"]
     assert not Library.objects.filter(kind=Library.Kind.SAMPLES)
     assert (samples.FOLDER / "chelsea.png").is_file()
+
+
+def test_renumbered_files_keep_their_images(folder, monkeypatch):
+    import_now(folder)
+    ids = dict(Image.objects.values_list("content_hash", "pk"))
+    red, blue = folder / "red.png", folder / "trip" / "blue.png"
+    contents = red.read_bytes(), blue.read_bytes()
+    blue.write_bytes(contents[0])
+    red.write_bytes(contents[1])
+    monkeypatch.setattr("catalog.jobs.BATCH_SIZE", 1)  # So that for a while no file holds one content.
+
+    import_now(folder)
+    assert dict(Image.objects.visible().values_list("content_hash", "pk")) == ids
+
+
+def test_a_library_that_has_moved_is_read_from_its_new_place(folder, tmp_path):
+    import_now(folder)
+    folder.rename(tmp_path / "moved")
+    assert import_now(tmp_path / "moved") == counts(duplicate=2)
+    assert {image.file.library.root for image in Image.objects.all()} == {str(tmp_path / "moved")}
+
+    queued, left_out = reindex(File.objects.all())
+    assert len(queued) == 2
+    assert str(folder) in left_out

@@ -8,6 +8,8 @@ from django.utils import timezone
 from catalog import indexing, jobs, previews
 from catalog.importing import folder_library, scan
 from catalog.models import Counter, File, Image, Job
+from catalog.workers import Workers
+from search.management.waiting import _wait
 from tests.indexing import index_now
 
 
@@ -101,3 +103,16 @@ def test_work_that_nobody_takes_is_noticed(queued):
     assert jobs.progress().no_worker
     jobs.claim("worker")
     assert not jobs.progress().no_worker
+
+
+def test_a_paused_library_holds_up_no_other(queued, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "BATCH_SIZE", 1)
+    queued.rename(tmp_path / "moved")
+    indexing.index_batch()
+    assert jobs.claim("worker") == []
+
+    result = scan(folder_library(tmp_path / "moved", None))
+    index_now()
+    assert result.counts()["indexed"] == 3
+    assert _wait(set(result.queued), Workers(0)) == ""
+    assert "mounted" in _wait(set(Job.objects.values_list("pk", flat=True)), Workers(0))

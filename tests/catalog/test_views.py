@@ -146,7 +146,7 @@ def test_progress_tells_working_from_paused_from_abandoned(owner_client):
     assert "No worker is running" in activity()
 
     jobs.claim("worker")
-    jobs.release(Job.objects.all(), pause="The disk is full.")
+    jobs.pause(Job.objects.all(), "worker", "The disk is full.")
     assert "paused" in activity()
     assert "The disk is full." in activity()
 

@@ -93,6 +93,7 @@ def test_what_cannot_be_answered_names_its_cause(collection, photos):
         ({"image": collection["coffee.png"].pk, "parts": [{"regions": [99]}]}, "no region 99"),
         ({"file": str(photos / "gone.jpg")}, "No such file"),
         ({"file": str(photos)}, "directory"),
+        ({"file": "~draft.png"}, "No such file"),
         ({"file": str(photos / "notes.jpg")}, "not a JPEG"),
     ]:
         with pytest.raises(QueryError, match=cause):

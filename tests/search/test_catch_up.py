@@ -71,3 +71,11 @@ def test_a_damaged_index_is_rebuilt_from_the_metadb(collection, damage):
 
     catch_up.catch_up()
     assert ranking(collection["chelsea.png"]) == before
+
+
+def test_interrupted_rebuilds_do_not_pile_up(collection):
+    index = builds.Index(objects_space())
+    for _ in range(3):
+        index.start_build(index.statistics.last())
+    assert sum(path.is_dir() for path in index.folder.iterdir()) == 2
+    assert len(ranking(collection["chelsea.png"])) == 6

@@ -99,7 +99,7 @@ def test_static_and_dynamic_features_with_the_weights_of_the_thesis(ids):
 
 def test_a_selection_of_static_regions_compares_those_alone(ids, photos):
     plain = [HISTOGRAM | {"metric": "l2"}]
-    centre = {"file": str(photos / "astronaut.png"), "parts": [{"regions": [0]}]}
+    centre = {"file": str(photos / Image.objects.get(pk=ids[0]).file.name), "parts": [{"regions": [0]}]}
     expected = [
         5**0.5 * np.linalg.norm(stored(image, "static")[0] - stored(ids[0], "static")[0]) for image in ids
     ]

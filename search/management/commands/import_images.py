@@ -29,6 +29,5 @@ class Command(RbirCommand):
         parser.add_argument("--json", dest="as_json", action="store_true", help="print the counts as JSON")
 
     def handle(self, folder: Path, presets: list[str] | None, as_json: bool, **_: Any) -> None:
-        library = folder_library(folder, presets)
-        counts = index_and_wait(lambda: scan(library)).counts()
+        counts = index_and_wait(scan(folder_library(folder, presets))).counts()
         self.stdout.write(json.dumps(counts) if as_json else summary(counts))

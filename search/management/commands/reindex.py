@@ -18,5 +18,7 @@ class Command(RbirCommand):
 
     def handle(self, failed: bool, **_: Any) -> None:
         fetch_models(indexed_presets())
-        files = jobs.failed_files() if failed else File.objects.all()
-        self.stdout.write(summary(index_and_wait(lambda: Import(queued=jobs.reindex(files))).counts()))
+        queued, left_out = jobs.reindex(jobs.failed_files() if failed else File.objects.all())
+        if left_out:
+            self.stderr.write(left_out)
+        self.stdout.write(summary(index_and_wait(Import(queued=queued)).counts()))
