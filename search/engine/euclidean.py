@@ -21,20 +21,21 @@ from search.index.codes import (
 )
 from search.index.jit import finite_kernel, kernel, pointer
 
-_SCALE, _SUM, _SQUARED_NORM, _ERROR = range(4)
+_SCALE, _SUM, _SQUARED_NORM, _ERROR, _TRUE_SQUARED_NORM = range(5)
 
 
 class CodedQuery(NamedTuple):
     """The parts of all features, each less a segment's centre and rounded to ``scale * levels``."""
 
     levels: NDArray[np.int8]  # (parts + TILE, dim rounded up to whole slices)
-    scalars: NDArray[np.float64]  # (parts, 4): scale, then the rounded vector's sum, squared norm and error.
+    # (parts, 5): scale; the rounded vector's sum, squared norm and error; the squared norm before rounding.
+    scalars: NDArray[np.float64]
 
 
 @register_jitable
 def new_coded_query(parts: int, dim: int) -> CodedQuery:
     levels = np.zeros((parts + TILE, dim + SLICE_DIMS), np.int8)
-    return CodedQuery(levels, np.empty((parts, 4), np.float64))
+    return CodedQuery(levels, np.empty((parts, 5), np.float64))
 
 
 @finite_kernel
@@ -45,7 +46,7 @@ def _code_part(vector: NDArray, segment: Any, levels: NDArray, scalars: NDArray)
         magnitude = abs(vector[d] - centre[d])
         largest = magnitude if magnitude > largest else largest
     scale, per_scale = largest / 127, 127 / largest
-    total = squared_norm = squared_error = 0.0
+    total = squared_norm = squared_error = true_squared_norm = 0.0
     for d in range(segment.dim):
         centred = vector[d] - centre[d]
         level = np.rint(centred * per_scale)
@@ -53,6 +54,8 @@ def _code_part(vector: NDArray, segment: Any, levels: NDArray, scalars: NDArray)
         total += scale * level
         squared_norm += (scale * level) ** 2
         squared_error += (centred - scale * level) ** 2
+        true_squared_norm += centred * centred
+    scalars[_TRUE_SQUARED_NORM] = true_squared_norm
     scalars[_SCALE], scalars[_SUM], scalars[_SQUARED_NORM] = scale, total, squared_norm
     # The margins cover rounding to float32, and squares too small for it.
     scalars[_ERROR] = np.sqrt(squared_error) * (1 + 2.0**-20) + 1e-17
@@ -104,6 +107,15 @@ def _fine_bounds(segment: Any, query: NDArray, row: int, rows: int, side: float,
     per_low, per_step = np.float32(-2 * query[_SUM]), np.float32(query[_SUM])
     per_dot = np.float32(-2 * query[_SCALE] / 16)
     sign, query_error = np.float32(side), np.float32(query[_ERROR])
+    typical = np.float32(0)
+    for i in range(GROUP_ROWS):
+        typical = squared_norm[i] if squared_norm[i] > typical else typical
+    if query[_ERROR] ** 2 < typical < query[_SQUARED_NORM] / 4:
+        # A query far outside the collection has an error e that dwarfs the gaps between distances. But
+        # only its product with the code c is unknown, and 2 |e| |c| <= |e| (t + |c|^2 / t) for any t.
+        t, slack = np.sqrt(np.float64(typical)), side * 1.001 * query[_ERROR]
+        per_norm, query_error = np.float32(margin + slack / t), np.float32(1e-17)
+        constant = np.float32(margin * query[_TRUE_SQUARED_NORM] + slack * t)
     for i in range(rows):
         dot = np.float32(np.float32(out[i]).view(np.int32))
         square = (

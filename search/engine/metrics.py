@@ -59,8 +59,9 @@ def exact_distances(
                     total += weights[d] * abs(query[d] - vector[d])
             else:
                 # Non-negative floats are ordered like their bits, and a maximum of integers vectorises.
-                bits = 0
+                bits = np.int64(0)
                 for d in range(dim):
-                    bits = max(bits, np.float64(abs(weights[d] * (query[d] - vector[d]))).view(np.int64))
+                    its_bits = np.float64(abs(weights[d] * (query[d] - vector[d]))).view(np.int64)
+                    bits = its_bits if its_bits > bits else bits
                 total = np.int64(bits).view(np.float64)
             out[part, i] = np.sqrt(total) if feature.metric == L2 else total

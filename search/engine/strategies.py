@@ -131,4 +131,4 @@ _STRATEGIES = {"scan": _scan, "ssa": _one_phase, "noa": _two_phases}
 
 def _fastest_method(k: int, images: int) -> str:
     # When much of the collection is asked for, bounds rule out too little to pay for themselves.
-    return "scan" if 4 * k >= images else "ssa"
+    return "scan" if 3 * k >= images else "ssa"

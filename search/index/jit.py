@@ -27,13 +27,18 @@ def entry_point(function: Callable[..., Any]) -> Any:
     return njit(function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def kernel(function: Callable[..., Any], fastmath: bool | set[str] = False) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that entry points call.
 
     It cannot allocate. In return its arrays are not reference counted, which would cost two atomic
     operations an array in every call.
     """
-    return njit(function, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, fastmath=fastmath)
+    return njit(function, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
+
+
+def inlined_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that a scan calls for every image, where a call would cost as much as its work."""
+    return kernel(function, forceinline=True)
 
 
 def finite_kernel(function: Callable[..., Any]) -> Any:

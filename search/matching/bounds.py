@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from search.index.jit import kernel
+from search.index.jit import inlined_kernel, kernel
 from search.matching.constrained import compatible
 
 LANES = 16
@@ -36,7 +36,7 @@ def _least(typing_context: Any, address: Any, count: Any) -> Any:
     return types.float32(types.int64, types.int64), generate
 
 
-@kernel
+@inlined_kernel
 def row_minimum(block: NDArray, part: int, first: int, regions: int) -> float:
     """The least of ``block[part, first : first + regions]``."""
     address = block.ctypes.data + part * block.strides[0] + 4 * first
@@ -46,7 +46,7 @@ def row_minimum(block: NDArray, part: int, first: int, regions: int) -> float:
     return least
 
 
-@kernel
+@inlined_kernel
 def minima_bound(block: NDArray, parts: int, first: int, regions: int) -> float:
     """A lower bound: each part takes its nearest region, or each region its nearest part if they are fewer.
 

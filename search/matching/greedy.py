@@ -33,9 +33,9 @@ def nearest_regions(distances: NDArray, pairs: int, matched: NDArray) -> float:
 def parts_in_turn(distances: NDArray, spans: NDArray, leaves: int, matched: NDArray) -> float:
     """Each part takes its nearest free region that leaves a leaf for each part to come (algorithm 3.7)."""
     parts, regions = distances.shape
-    total, spare = 0.0, leaves - parts
+    total, spare = 0.0, np.int64(leaves - parts)
     for part in range(parts):
-        least, extra = np.inf, 0
+        least, extra = np.inf, np.int64(0)
         for region in range(regions):
             its_extra = np.int64(spans[2 * region + 1]) - np.int64(spans[2 * region]) - 1
             if distances[part, region] >= least or its_extra > spare:

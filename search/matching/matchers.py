@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from search.index.jit import kernel
+from search.index.jit import inlined_kernel, kernel
 from search.matching.bounds import greedy_bound, minima_bound, reduction_bound, row_minimum
 from search.matching.constrained import best_matching, matchable_regions
 from search.matching.greedy import leaves_in_turn, maxima_bound, nearest_regions, parts_in_turn
@@ -22,12 +22,12 @@ MATCHERS = {
 LOWER, EXACT, UPPER = -1.0, 0.0, 1.0  # The side of the truth on which a matrix or a cost lies.
 
 
-@kernel
+@inlined_kernel
 def is_irm(matcher: int) -> bool:
     return matcher in (IRM, IRM_AREA)
 
 
-@kernel
+@inlined_kernel
 def usable_regions(matcher: int, parts: int, regions: int, leaves: int) -> int:
     """How many of an image's regions, leaves first, are the columns of its matrix."""
     if matcher == BEST:
@@ -35,7 +35,7 @@ def usable_regions(matcher: int, parts: int, regions: int, leaves: int) -> int:
     return leaves if is_irm(matcher) else matchable_regions(parts, regions, leaves)
 
 
-@kernel
+@inlined_kernel
 def as_distance(
     matcher: int, cost: float, parts: int, leaves: int, penalty: float, use_penalty: bool
 ) -> float:
@@ -46,7 +46,7 @@ def as_distance(
     return (cost + (parts - pairs) * penalty) / parts if use_penalty else cost / pairs
 
 
-@kernel
+@inlined_kernel
 def quick_bound(matcher: int, block: NDArray, first: int, regions: int, significances: NDArray) -> float:
     """A lower bound on the cost from minima alone. ``block`` is as for ``minima_bound``, a row a part."""
     parts = len(block)

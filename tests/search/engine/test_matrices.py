@@ -77,3 +77,15 @@ def test_the_bounds_are_tight(tmp_path, metric, weighted, fine, width):
 
     distances = cdist(vectors[:3] * weights, vectors[3:] * weights, SCIPY_METRICS[metric])
     assert np.mean((upper - lower) / distances) < width
+
+
+def test_a_query_far_outside_the_collection_has_tight_bounds(tmp_path):
+    rng = np.random.default_rng(1)
+    vectors, query = rng.normal(size=(300, 384)).astype(np.float32), 300 * rng.random((3, 384))
+
+    lower, upper = bound_matrices(one_image(tmp_path, vectors), query, fine=True)
+
+    distances = cdist(query, vectors)
+    assert (lower <= distances).all()
+    assert (distances <= upper).all()
+    assert np.mean(upper - lower) < distances.std(axis=1).min()
