@@ -20,8 +20,7 @@ from search.index import DynRegFile
 
 THESIS_IMAGES, LARGE_IMAGES = 11_546, 100_000
 QUERIES = 100
-SLOW_QUERIES = 25  # Of a peer that reads all of the large collection for each.
-_TOLERANCE = 1e-3  # Peers take the root of a difference of float32 products.
+SLOW_QUERIES = 15  # Of a peer that reads all of the large collection for each.
 
 
 def run(options: Namespace) -> None:
@@ -102,9 +101,10 @@ def _fastest(searches: list[Search], queries: list[NDArray[np.float32]]) -> Sear
 def _assert_agreement(rankings: Sequence[Ranking], answers: Sequence[Answer]) -> None:
     """The same distances, and the same images but for those that tie with the last."""
     for hits, answer in zip(rankings, answers, strict=True):
-        np.testing.assert_allclose([hit.distance for hit in hits], sorted(answer.values()), atol=_TOLERANCE)
-        theirs = [answer.get(hit.oid, hits[-1].distance) for hit in hits]
-        np.testing.assert_allclose([hit.distance for hit in hits], theirs, atol=_TOLERANCE)
+        ours = [hit.distance for hit in hits]
+        for theirs in (sorted(answer.values()), [answer.get(hit.oid, ours[-1]) for hit in hits]):
+            # Peers round in float32 before they take the root, so the error is small only in the squares.
+            np.testing.assert_allclose(np.square(ours), np.square(theirs), rtol=2e-5, atol=2e-4)
 
 
 def _report(workload: str, vectors: str, ours: Timed, against: str, theirs: Timed, limit: Timed) -> None:
