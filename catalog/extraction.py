@@ -99,7 +99,9 @@ def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: 
             page.region_maps.append(RegionMap.pack(image, region_map, name, segmenter.version))
         page.vectors += [
             Vectors(
-                image=image, space=space, data=space.pack(FEATURES[space.feature].describe(scene, region_map))
+                image=image,
+                space=space,
+                data=space.pack(segmenter.describe(scene, region_map, FEATURES[space.feature])),
             )
             for space in spaces
             if space.segmenter == name

@@ -171,7 +171,8 @@ class FileSource(Source):
     def region_vectors(self, space: models.Space) -> np.ndarray:
         region_map = self.scene.prepared(_segmenting(space.segmenter))
         # Rounded as the MetaDB would, so that a file gives the answer of its indexed copy.
-        return space.unpack(space.pack(FEATURES[space.feature].describe(self.scene, region_map)))
+        vectors = SEGMENTERS[space.segmenter].describe(self.scene, region_map, FEATURES[space.feature])
+        return space.unpack(space.pack(vectors))
 
 
 def source_of(reference: Reference, segmenter: str) -> Source:

@@ -33,4 +33,10 @@ PRESETS = {
         segmenter="tree",
         features=(Use("objects"),),
     ),
+    "same": Preset(
+        label="This very thing",
+        description="Point at one particular thing and find it again, on any background.",
+        segmenter="tree",
+        features=(Use("same"),),
+    ),
 }

@@ -2,7 +2,11 @@
 
 import importlib
 from dataclasses import dataclass
+from types import ModuleType
 
+import numpy as np
+
+from segmentation.features.feature import Feature, Floats
 from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 
@@ -13,14 +17,30 @@ class Segmenter:
     version: int  # Bump when output changes, so that stored maps are made again.
     model: str | None = None
     static_regions: int | None = None  # How many, if they are the same in every image and need no matching.
+    # If set, the module also has ``memberships(scene, region_map)``: each pixel's (L, H, W) share in each leaf.
+    fuzzy: bool = False
+
+    def _code(self) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self.module}")
 
     def segment(self, scene: Scene, n_leaves: int | None) -> RegionMap:
         """`n_leaves` is how many regions are wanted. None leaves that to the segmenter."""
-        return importlib.import_module(f"{__name__}.{self.module}").segment(scene, n_leaves)
+        return self._code().segment(scene, n_leaves)
+
+    def describe(self, scene: Scene, region_map: RegionMap, feature: Feature) -> Floats:
+        """The feature's (regions, size) vectors. In a fuzzy region every pixel counts a little (thesis 7.1)."""
+        if not self.fuzzy:
+            return feature.describe(scene, region_map)
+        memberships = self._code().memberships(scene, region_map)
+        return np.stack([feature.describe_part(scene, weights) for weights in memberships])
 
 
 SEGMENTERS = {
     "tree": Segmenter("tree", version=1, model="dinov2-small"),
+    "jseg": Segmenter("jseg", version=1),
+    "kmeans": Segmenter("kmeans", version=1),
+    "kmeans-fuzzy": Segmenter("kmeans", version=1, fuzzy=True),
+    "felzenszwalb": Segmenter("felzenszwalb", version=1),
     "static": Segmenter("static", version=1, static_regions=5),
     "whole": Segmenter("whole", version=1, static_regions=1),
 }
