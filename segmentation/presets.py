@@ -26,6 +26,8 @@ class Preset:
     combine: str = "weighted_average"  # Joins those groups.
 
 
+_SIMPLICITY = (Use("lab_moments", 2), Use("wavelet"))
+
 PRESETS = {
     "objects": Preset(
         label="Things of this kind",
@@ -38,5 +40,72 @@ PRESETS = {
         description="Point at one particular thing and find it again, on any background.",
         segmenter="tree",
         features=(Use("same"),),
+    ),
+    "thesis": Preset(
+        label="Colours of regions",
+        description="Find regions with the same average colour and spread of colours.",
+        segmenter="jseg",
+        features=(Use("lab_moments"),),
+    ),
+    "thesis-histogram": Preset(
+        label="Colour mix of regions",
+        description="Find regions with the same colours in the same amounts.",
+        segmenter="jseg",
+        features=(Use("colour_histogram"),),
+    ),
+    "static": Preset(
+        label="Colour layout",
+        description="Find photos with the same colours in the centre and in each corner.",
+        segmenter="static",
+        features=(Use("lab_moments"),),
+    ),
+    "whole": Preset(
+        label="Overall colours",
+        description="Find photos with the same colours, wherever in the photo they are.",
+        segmenter="whole",
+        features=(Use("colour_histogram"),),
+    ),
+    "blobworld": Preset(
+        label="Blobs (Blobworld)",
+        description="Find photos that have a blob of like colour and texture for every one you pick.",
+        segmenter="kmeans",
+        features=(Use("colour_histogram"), Use("gabor")),
+        matcher="best",
+        grouping="part",
+        combine="and",
+    ),
+    "visualseek": Preset(
+        label="Colours in place (VisualSEEk)",
+        description="Find regions of the same colours, at about the same place and size.",
+        segmenter="felzenszwalb",
+        features=(Use("colour_set", 8), Use("centroid"), Use("area"), Use("extent")),
+        matcher="best",
+    ),
+    "windsurf": Preset(
+        label="Colour and grain (Windsurf)",
+        description="Pair each region with one of like colour, fine texture and size.",
+        segmenter="kmeans",
+        features=(Use("lab_moments", 4), Use("wavelet", 2), Use("area")),
+    ),
+    "simplicity": Preset(
+        label="Whole scene (SIMPLIcity)",
+        description="Compare all regions by colour and texture, the larger ones counting more.",
+        segmenter="kmeans",
+        features=_SIMPLICITY,
+        matcher="irm_area",
+    ),
+    "simplicity-fuzzy": Preset(
+        label="Whole scene, soft (FIRM)",
+        description="Compare all regions by colour and texture, with soft borders between them.",
+        segmenter="kmeans-fuzzy",
+        features=_SIMPLICITY,
+        matcher="irm_area",
+    ),
+    "netra": Preset(
+        label="Colour, texture, shape (NeTra)",
+        description="Find regions of like colour, texture and outline.",
+        segmenter="jseg",
+        features=(Use("colour_histogram", 4), Use("gabor", 2), Use("fourier")),
+        matcher="best",
     ),
 }

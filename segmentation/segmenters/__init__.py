@@ -7,7 +7,7 @@ from types import ModuleType
 import numpy as np
 
 from segmentation.features.feature import Feature, Floats
-from segmentation.regions import RegionMap
+from segmentation.regions import MAX_LEAVES, RegionMap
 from segmentation.scene import Scene
 
 
@@ -17,7 +17,7 @@ class Segmenter:
     version: int  # Bump when output changes, so that stored maps are made again.
     model: str | None = None
     static_regions: int | None = None  # How many, if they are the same in every image and need no matching.
-    # If set, the module also has ``memberships(scene, region_map)``: each pixel's (L, H, W) share in each leaf.
+    # If set, the module has ``memberships(scene, region_map)``: each pixel's (L, H, W) share in each leaf.
     fuzzy: bool = False
 
     def _code(self) -> ModuleType:
@@ -25,14 +25,27 @@ class Segmenter:
 
     def segment(self, scene: Scene, n_leaves: int | None) -> RegionMap:
         """`n_leaves` is how many regions are wanted. None leaves that to the segmenter."""
+        if n_leaves is not None and not 1 <= n_leaves <= MAX_LEAVES:
+            raise ValueError(f"the number of regions must be 1 to {MAX_LEAVES}, not {n_leaves}")
         return self._code().segment(scene, n_leaves)
 
     def describe(self, scene: Scene, region_map: RegionMap, feature: Feature) -> Floats:
-        """The feature's (regions, size) vectors. In a fuzzy region every pixel counts a little (thesis 7.1)."""
+        """The feature's (regions, size) vectors. In a fuzzy region every pixel has a say (thesis 7.1)."""
         if not self.fuzzy:
             return feature.describe(scene, region_map)
-        memberships = self._code().memberships(scene, region_map)
+        memberships = scene.prepared(_Memberships(self._code(), region_map))
         return np.stack([feature.describe_part(scene, weights) for weights in memberships])
+
+
+@dataclass(frozen=True)
+class _Memberships:
+    """Equal for the same map, so that a scene prepares its memberships once for all features."""
+
+    code: ModuleType
+    region_map: RegionMap
+
+    def __call__(self, scene: Scene) -> Floats:
+        return self.code.memberships(scene, self.region_map)
 
 
 SEGMENTERS = {
