@@ -3,27 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from segmentation.features.feature import Feature, Floats, area_weighted_mean
-from segmentation.regions import RegionMap
+from segmentation.features.feature import Feature, area_weighted_mean
+from segmentation.features.pooling import Bins, histogram, region_histograms
 from segmentation.scene import Scene
 
 _BINS = 64
 
 
-def _bins(scene: Scene) -> NDArray[np.integer]:
+def _bins(scene: Scene) -> Bins:
     """Each pixel's cell of the 4x4x4 colour cube."""
     levels = scene.pixels >> 6
-    return levels[..., 0] << 4 | levels[..., 1] << 2 | levels[..., 2]
-
-
-def _pool(bins: NDArray[np.integer], weights: Floats) -> Floats:
-    counts = np.bincount(bins.ravel(), weights.ravel(), _BINS)
-    return (counts / counts.sum()).astype(np.float32)
-
-
-def _pool_regions(bins: NDArray[np.integer], region_map: RegionMap) -> Floats:
-    counts = region_map.sum_leaves(region_map.count_cells(bins, _BINS))
-    return (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+    return Bins(levels[..., 0] << 4 | levels[..., 1] << 2 | levels[..., 2], _BINS)
 
 
 def _similarity() -> NDArray[np.float64]:
@@ -33,5 +23,11 @@ def _similarity() -> NDArray[np.float64]:
 
 
 COLOUR_HISTOGRAM = Feature(
-    _bins, _pool, _pool_regions, size=_BINS, version=1, glue=area_weighted_mean, quadratic_form=_similarity()
+    _bins,
+    histogram,
+    region_histograms,
+    size=_BINS,
+    version=1,
+    glue=area_weighted_mean,
+    quadratic_form=_similarity(),
 )

@@ -11,6 +11,8 @@ from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 
 Floats = NDArray[np.float32]
+# The vector of a union of disjoint regions, from their (n, size) vectors and (n,) areas.
+Glue = Callable[[NDArray[np.floating], NDArray[np.number]], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +25,7 @@ class Feature:
     dtype: type[np.floating] = np.float32  # Precise enough to store the vectors in.
     model: str | None = None
     normalisation: Literal["whiten", "gauss", "none"] = "none"  # Applied later: vectors here are raw.
-    # The vector of a union of disjoint regions, from their (n, size) vectors and (n,) areas.
-    glue: Callable[[NDArray[np.floating], NDArray[np.number]], Floats] | None = None
+    glue: Glue | None = None
     # How alike each two dimensions are: the matrix A of the distance sqrt((q - p) A (q - p)).
     quadratic_form: NDArray[np.float64] | None = None
 
