@@ -11,7 +11,9 @@ BENCHMARKS = {
     "engine": "search beside NumPy, SciPy and FAISS on generated vectors, and its memory",
     "hardness": "the generated vectors beside those of a real index, whose FOLDER is given",
     "scaling": "thesis 5.1: time and candidates of each method, plotted in docs/plots",
-    "quality": "mAP and precision of box queries, beside the whole photo as the query",
+    "quality": "mAP, precision and times of presets on labelled sets, through `evaluate`",
+    "segmenters": "Rand index, variation of information, covering and time on BSDS",
+    "indexing": "photos a second beside PyTorch, memory and disk",
     "stability": "mAP after importing in another order, and after near-identical frames",
     "timings": "import, command line and pages, on one labelled set",
 }
@@ -26,7 +28,7 @@ def main() -> None:
     )
     parser.add_argument("name", choices=BENCHMARKS)
     parser.add_argument("sets", metavar="FOLDER", nargs="*", type=Path, help="data sets, where one is needed")
-    parser.add_argument("--presets", metavar="A,B", default="objects")
+    parser.add_argument("--presets", metavar="A,B", help="quality: default all")
     parser.add_argument(
         "--work", type=Path, help="keep catalogues here, so that a second run imports nothing"
     )

@@ -1,36 +1,24 @@
-"""Retrieval quality through `import_images` and `search --batch`."""
+"""Every preset on each labelled set, through `manage.py evaluate`."""
 
-import statistics
+import csv
+import json
 from argparse import Namespace
-from typing import Any
 
-from benchmarks.installation import Installation
-from benchmarks.labelled import LabelledSet
 from benchmarks.tables import print_header, print_row
+from search.evaluation.installation import Installation
+from segmentation.presets import PRESETS
 
 
 def run(options: Namespace) -> None:
-    print_header(["Set", "Preset", "Query", "mAP", "Precision at 10", "at 50", "Median ms, all ranked"])
-    for labelled in map(LabelledSet, options.sets):
-        rbir = Installation(options.work / labelled.name)
-        rbir.run("import_images", labelled.images, "--presets", options.presets)
-        for preset in options.presets.split(","):
-            for kind in ("box", "whole photo"):
-                answers = list(rbir.answers(queries(labelled, preset, with_box=kind == "box")))
-                rankings = [[result["path"] for result in answer["results"]] for answer in answers]
-                figures = [*labelled.score(rankings), labelled.score(rankings, 50)[1]]
-                milliseconds = statistics.median(answer["stats"]["elapsed_ms"] for answer in answers)
-                print_row(labelled.name, preset, kind, *(f"{x:.3f}" for x in figures), f"{milliseconds:.0f}")
-
-
-def queries(labelled: LabelledSet, preset: str, with_box: bool = True) -> list[dict[str, Any]]:
-    return [
-        {
-            "references": [
-                {"file": str(labelled.images / query["image"]), "parts": [{"box": query["box"]}] * with_box}
-            ],
-            "preset": preset,
-            "k": 10_000,
-        }
-        for query in labelled.queries
-    ]
+    presets = options.presets.split(",") if options.presets else list(PRESETS)
+    options.work.mkdir(parents=True, exist_ok=True)
+    experiment, out = options.work / "presets.toml", options.work / "report"
+    experiment.write_text(f"[sweep]\npreset = {json.dumps(presets)}\n")
+    for folder in options.sets:
+        Installation(options.work / "unused").run(
+            "evaluate", folder, experiment, "--out", out, "--work", options.work
+        )
+        header, *rows = csv.reader((out / "results.csv").read_text().splitlines())
+        print_header([folder.resolve().name, *header[1:]])
+        for row in rows:
+            print_row(*row)

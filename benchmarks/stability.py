@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.installation import Installation
-from benchmarks.labelled import LabelledSet
-from benchmarks.quality import queries
 from benchmarks.tables import print_header, print_row
+from search.evaluation.installation import Installation
+from search.evaluation.labelled import LabelledSet
+from search.query import MAX_K
 
 FRAMES = 2_000
 
 
 def run(options: Namespace) -> None:
     print_header(["Set", "Imported", "mAP"])
-    for labelled in map(LabelledSet, options.sets):
+    for labelled in map(LabelledSet.load, options.sets):
         work = options.work / f"{labelled.name}-stability"
         ways = {
             "in order": [labelled.images],
@@ -29,17 +29,34 @@ def run(options: Namespace) -> None:
             rbir = Installation(work / f"data{number}")
             for folder in folders:
                 rbir.run("import_images", folder, "--presets", "objects")
-            # The frames are left out of the ranking, so that only their effect on the statistics shows.
-            rankings = [
-                [result["path"] for result in answer["results"] if result["path"] in labelled.labels]
-                for answer in rbir.answers(queries(labelled, "objects"))
-            ]
-            print_row(labelled.name, way, f"{labelled.score(rankings)[0]:.4f}")
+            print_row(labelled.name, way, f"{_mean_average_precision(rbir, labelled):.4f}")
+
+
+def _mean_average_precision(rbir: Installation, labelled: LabelledSet) -> float:
+    answers = rbir.answers(
+        {
+            "references": [{"file": str(labelled.images / query.image), "parts": [{"box": query.box}]}],
+            "k": MAX_K,
+        }
+        for query in labelled.queries
+    )
+    # The frames are left out of the ranking, so that only their effect on the statistics shows.
+    rankings = (
+        [hit["path"] for hit in answer["results"] if not hit["path"].startswith("frame")]
+        for answer in answers
+    )
+    return np.mean(
+        [
+            labelled.score(query, ranking, [])
+            for query, ranking in zip(labelled.queries, rankings, strict=True)
+        ]
+    ).item()
 
 
 def _shuffled(labelled: LabelledSet, folder: Path) -> list[Path]:
     """The last import is too small to make the statistics be fitted again."""
-    names = random.Random(0).sample(sorted(labelled.labels), len(labelled.labels))
+    names = sorted(path.name for path in labelled.images.iterdir())
+    random.Random(0).shuffle(names)
     parts = [folder / name for name in "abc"]
     for part, members in zip(parts, np.split(names, [len(names) // 3, len(names) * 92 // 100]), strict=True):
         part.mkdir(parents=True, exist_ok=True)
@@ -51,7 +68,7 @@ def _shuffled(labelled: LabelledSet, folder: Path) -> list[Path]:
 def _frames(labelled: LabelledSet, folder: Path) -> Path:
     """One photo as a hand-held time-lapse: shifted by up to 5%, with flicker and noise."""
     folder.mkdir(parents=True, exist_ok=True)
-    photo = np.asarray(Image.open(labelled.images / min(labelled.labels)).convert("RGB"))
+    photo = np.asarray(Image.open(min(labelled.images.iterdir())).convert("RGB"))
     height, width = photo.shape[:2]
     rng = np.random.default_rng(0)
     for number in range(FRAMES):

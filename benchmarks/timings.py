@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 from urllib.parse import urljoin
 
-from benchmarks.installation import Installation
-from benchmarks.labelled import LabelledSet
 from benchmarks.tables import print_header, print_row
+from search.evaluation.installation import Installation
+from search.evaluation.labelled import LabelledSet
 
 T = TypeVar("T")
 REQUESTS = 60
@@ -27,12 +27,16 @@ def _report(action: str, do: Callable[[T], object], inputs: Iterable[T]) -> None
 
 
 def run(options: Namespace) -> None:
-    for labelled in map(LabelledSet, options.sets):
-        rbir = Installation(options.work / labelled.name)
-        print_header([f"{labelled.name}, {len(labelled.labels):,} photos", "Median ms", "Slowest ms"])
+    for labelled in map(LabelledSet.load, options.sets):
+        rbir = Installation(options.work / labelled.key)
+        photos = len(list(labelled.images.iterdir()))
+        print_header([f"{labelled.name}, {photos:,} photos", "Median ms", "Slowest ms"])
         _commands(rbir, labelled)
-        with rbir.serving() as link:
-            _pages(link, len(labelled.labels))
+        with rbir.start("serve", "--port", 0) as server:
+            try:
+                _pages(next(line.strip() for line in server.stdout or () if "http://" in line), photos)
+            finally:
+                server.terminate()
 
 
 def _commands(rbir: Installation, labelled: LabelledSet) -> None:
@@ -46,9 +50,7 @@ def _commands(rbir: Installation, labelled: LabelledSet) -> None:
     _report(
         "`search ID --regions`", command, [["search", image, "--regions", "1,2"] for image in range(1, 6)]
     )
-    boxes = [
-        [labelled.images / q["image"], "--box", ",".join(map(str, q["box"]))] for q in labelled.queries[:5]
-    ]
+    boxes = [[labelled.images / q.image, "--box", ",".join(map(str, q.box))] for q in labelled.queries[:5]]
     _report("`search FILE --box`", command, [["search", *arguments] for arguments in boxes])
 
 

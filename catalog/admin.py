@@ -2,14 +2,18 @@
 
 from typing import Any
 
-from django.contrib import admin
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.helpers import ActionForm
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
 from catalog import changes, jobs, workers
+from catalog.importing import turn_on
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors
+from segmentation.presets import PRESETS
 
 
 class ReadOnlyAdmin(admin.ModelAdmin):
@@ -45,10 +49,24 @@ class ReindexAdmin(ReadOnlyAdmin):
         )
 
 
+class PresetActionForm(ActionForm):
+    preset = forms.ChoiceField(choices=[("", "---"), *((name, name) for name in PRESETS)], required=False)
+
+
 @admin.register(Library)
 class LibraryAdmin(ReindexAdmin):
     file_lookup = "library"
     list_display = ["__str__", "kind", "presets", "file_count"]
+    action_form = PresetActionForm
+    actions = ["reindex", "turn_on_preset"]
+
+    @admin.action(description="Turn the preset on for selected libraries", permissions=["reindex"])
+    def turn_on_preset(self, request: HttpRequest, queryset: QuerySet[Library]) -> None:
+        if not (preset := request.POST.get("preset")):
+            self.message_user(request, "Choose a preset beside the action.", messages.WARNING)
+            return
+        queued = sum(turn_on(library, [preset]) for library in queryset)
+        self.message_user(request, f"The preset {preset} is on. Files queued for what they lack: {queued:,}.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Library]:
         return super().get_queryset(request).annotate(n_files=Count("files"))

@@ -60,6 +60,19 @@ def folder_library(folder: Path, presets: list[str] | None) -> Library:
     return library
 
 
+def turn_on(library: Library, presets: Iterable[str]) -> int:
+    """Add presets to a library, and queue the files that lack them. Returns how many that is."""
+    if not library.add_presets(presets):
+        return 0
+    incomplete = _incomplete_contents(library)
+    files = library.files.filter(missing=False).values_list("pk", "content_hash", "status")
+    # A worker that holds a queued file has read the old presets, so that file is queued afresh too.
+    stale = [pk for pk, content, status in files if content in incomplete or status == File.Status.QUEUED]
+    jobs.enqueue(stale, Job.Priority.REINDEX)
+    workers.wake()
+    return len(stale)
+
+
 def scan(library: Library) -> Import:
     walk = Walk(Path(library.root), settings.DATA_DIR)
     result, unseen = register(library, walk)

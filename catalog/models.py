@@ -40,11 +40,14 @@ class Library(models.Model):
     def __str__(self) -> str:
         return readable(self.root) if self.kind == self.Kind.FOLDER else self.get_kind_display()
 
-    def add_presets(self, presets: Iterable[str]) -> None:
+    def add_presets(self, presets: Iterable[str]) -> bool:
+        """Returns whether any was new."""
         grown = list(dict.fromkeys([*self.presets, *presets]))
-        if grown != self.presets:
-            self.presets = grown
-            self.save(update_fields=["presets"])
+        if grown == self.presets:
+            return False
+        self.presets = grown
+        self.save(update_fields=["presets"])
+        return True
 
     def is_offline(self) -> bool:
         """Whether the folder is gone or bare, as the mount point of an unmounted share is."""

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from django.conf import settings
 
-from catalog.models import Library, Space
+from catalog.models import Image, Library, Space
 from catalog.preset_names import get_preset
 from segmentation.encoder import Encoders
 from segmentation.features import FEATURES
@@ -59,18 +59,28 @@ def indexed_presets() -> list[str]:
     return [name for name in dict.fromkeys([*settings.PRESETS, *PRESETS, *sorted(used)]) if name in used]
 
 
+def presets_of(image: Image) -> list[str]:
+    """The indexed presets that this image has its vectors for."""
+    spaces = filter(is_current, Space.objects.filter(vectors__image=image))
+    held = {(space.segmenter, space.feature) for space in spaces}
+    return [name for name in indexed_presets() if held.issuperset(_pairs([name]))]
+
+
 @cache
 def encoders(threads: int) -> Encoders:
     return Encoders(settings.CACHE_DIR / "models", settings.MODEL_DIR, threads)
 
 
-def fetch_models(presets: Iterable[str]) -> None:
-    """Have every model of these presets ready, or raise ModelUnavailable before any work is queued."""
-    needed = {
+def models_of(presets: Iterable[str]) -> set[str]:
+    return {
         model
         for segmenter, feature in _pairs(presets)
         for model in (SEGMENTERS[segmenter].model, FEATURES[feature].model)
         if model
     }
-    for model in sorted(needed):
+
+
+def fetch_models(presets: Iterable[str]) -> None:
+    """Have every model of these presets ready, or raise ModelUnavailable before any work is queued."""
+    for model in sorted(models_of(presets)):
         encoders(1).ensure(model)

@@ -11,6 +11,7 @@ from django.template.defaultfilters import filesizeformat
 
 from catalog import jobs, workers
 from catalog.changes import forget_samples
+from catalog.importing import turn_on
 from catalog.models import File, Job, Library, content_hash
 from segmentation.decode import DecodeError, decode
 
@@ -29,7 +30,7 @@ def _library() -> Library:
     """Uploads are indexed with every preset that the imported folders have."""
     folders = Library.objects.filter(kind=Library.Kind.FOLDER).values_list("presets", flat=True)
     library, _ = Library.objects.get_or_create(kind=Library.Kind.UPLOADS, root="uploads")
-    library.add_presets([name for presets in folders for name in presets] or settings.PRESETS)
+    turn_on(library, [name for presets in folders for name in presets] or settings.PRESETS)
     return library
 
 

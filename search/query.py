@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -61,11 +62,15 @@ class Part(Strict):
 
     regions: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=512)] | None = None
     box: Box | None = None
+    # Whose regions they are, if not the preset's. They are then worked out on the spot.
+    segmenter: Annotated[str, AfterValidator(known_segmenter)] | None = None
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         if (self.regions is None) == (self.box is None):
             raise ValueError("a part has either regions or a box")
+        if self.segmenter and not self.regions:
+            raise ValueError("only a part of regions names a segmenter")
         return self
 
 
@@ -97,6 +102,12 @@ class Reference(Strict):
         if (self.image is None) == (self.file is None):
             raise ValueError("a reference has either an image id or a file")
         return self
+
+    @field_validator("parts")
+    @classmethod
+    def _whole_box_is_no_part(cls, parts: list[Part]) -> list[Part]:
+        """A box around everything means the whole photo, so that a flat segmenter matches every region."""
+        return [] if [part.box for part in parts] == [[0, 0, 1, 1]] else parts
 
 
 class Hints(Strict):

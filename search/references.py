@@ -26,12 +26,12 @@ logger = logging.getLogger(__name__)
 PREPARED_SCENES = 16
 
 
-def selection_parts(region_map: RegionMap, regions: list[int]) -> list[Part]:
+def selection_parts(region_map: RegionMap, regions: list[int], segmenter: str | None = None) -> list[Part]:
     """Clicked regions as parts: one each, but in a tree those that touch are glued into one."""
     _leaves(region_map, regions)
     if region_map.is_tree:
-        return [Part(regions=group) for group in region_map.touching_groups(regions)]
-    return [Part(regions=[region]) for region in dict.fromkeys(regions)]
+        return [Part(regions=group, segmenter=segmenter) for group in region_map.touching_groups(regions)]
+    return [Part(regions=[region], segmenter=segmenter) for region in dict.fromkeys(regions)]
 
 
 def _leaves(region_map: RegionMap, regions: list[int]) -> list[int]:
@@ -67,6 +67,13 @@ class Source(ABC):
     @abstractmethod
     def region_vectors(self, space: models.Space) -> np.ndarray: ...
 
+    def regions_of(self, segmenter: str | None) -> RegionMap:
+        """Any segmenter's regions. Those of another than our own come from the working copy, at once."""
+        return self.region_map if self._is_own(segmenter) else self.scene.prepared(_segmenting(segmenter))
+
+    def _is_own(self, segmenter: str | None) -> bool:
+        return segmenter in (None, self.segmenter)
+
     def part_vectors(self, parts: list[Part], space: models.Space) -> np.ndarray:
         """(parts, size), for a dynamic feature."""
         parts = parts or self._everything()
@@ -99,13 +106,14 @@ class Source(ABC):
 
     def _weights(self, part: Part) -> np.ndarray:
         if part.regions:
-            return self.region_map.mask(_leaves(self.region_map, part.regions))
+            region_map = self.regions_of(part.segmenter)
+            return region_map.mask(_leaves(region_map, part.regions))
         assert part.box
         return box_weights(part.box, self.scene.pixels.shape)
 
     def _part_vector(self, part: Part, space: models.Space, stored: np.ndarray) -> np.ndarray:
         feature = FEATURES[space.feature]
-        if part.regions:
+        if part.regions and self._is_own(part.segmenter):
             leaves = _leaves(self.region_map, part.regions)
             if (region := self.region_map.region_of(leaves)) is not None:
                 return stored[region]
@@ -182,8 +190,8 @@ def source_of(reference: Reference, segmenter: str) -> Source:
     return StoredSource(reference.image, segmenter)
 
 
-def stored_region_map(image_id: int, preset: str) -> RegionMap:
-    return StoredSource(image_id, get_preset(preset).segmenter).region_map
+def stored_region_map(image_id: int, preset: str, segmenter: str | None = None) -> RegionMap:
+    return StoredSource(image_id, get_preset(preset).segmenter).regions_of(segmenter)
 
 
 @lru_cache(PREPARED_SCENES)

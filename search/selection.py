@@ -7,7 +7,7 @@ from django.http import QueryDict
 from django.urls import reverse
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from catalog.preset_names import known_preset
+from catalog.preset_names import known_preset, known_segmenter
 from search.query import MAX_K, MAX_PARTS, Box, ImageId, QueryError, explain
 
 PAGE_SIZE = 24
@@ -22,6 +22,7 @@ class Selection(BaseModel):
     regions: list[Annotated[int, Field(ge=0)]] = Field(default=[], max_length=512)
     boxes: list[Box] = Field(default=[], max_length=MAX_PARTS, alias="box")
     preset: Annotated[str, AfterValidator(known_preset)]
+    segmenter: Annotated[str, AfterValidator(known_segmenter)] | None = None  # If not the preset's.
     page: int = Field(default=1, ge=1, le=LAST_PAGE)
 
     @classmethod
@@ -40,7 +41,8 @@ class Selection(BaseModel):
     def _pairs(self) -> list[tuple[str, str]]:
         regions = [("regions", ",".join(map(str, self.regions)))] if self.regions else []
         boxes = [("box", ",".join(map(str, box))) for box in self.boxes]
-        return [*regions, *boxes, ("preset", self.preset)]
+        segmenter = [("segmenter", self.segmenter)] if self.segmenter else []
+        return [*regions, *boxes, ("preset", self.preset), *segmenter]
 
     def edit_url(self) -> str:
         return f"{reverse('image', args=[self.image])}?{urlencode(self._pairs(), safe=',')}"

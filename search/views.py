@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 
 from catalog.models import Image, RegionMap
 from catalog.preset_names import get_preset
+from catalog.spaces import presets_of
 from search import references
 from search.answers import answer
 from search.outlines import Overlay, overlay
@@ -18,6 +19,7 @@ from search.planning import default_preset
 from search.query import MAX_PARTS, Part, Query, QueryError, Reference, Result
 from search.selection import LAST_PAGE, PAGE_SIZE, Selection
 from segmentation import ree, regions
+from segmentation.encoder import ModelUnavailable
 from segmentation.segmenters import SEGMENTERS
 
 
@@ -34,14 +36,10 @@ def _explains_refusals(view: Callable[..., HttpResponse]) -> Callable[..., HttpR
     def wrapper(request: HttpRequest, **kwargs: Any) -> HttpResponse:
         try:
             return view(request, **kwargs)
-        except QueryError as error:
+        except (QueryError, ModelUnavailable) as error:
             return render(request, "search/refused.html", {"cause": str(error)}, status=400)
 
     return wrapper
-
-
-def _selection(request: HttpRequest, **defaults: Any) -> Selection:
-    return Selection.parse(request.GET, preset=default_preset(), **defaults)
 
 
 def _photo(image_id: int) -> Image:
@@ -49,7 +47,7 @@ def _photo(image_id: int) -> Image:
 
 
 def _parts(region_map: regions.RegionMap, selection: Selection) -> list[Part]:
-    parts = references.selection_parts(region_map, selection.regions)
+    parts = references.selection_parts(region_map, selection.regions, selection.segmenter)
     parts += [Part(box=box) for box in selection.boxes]
     if len(parts) > MAX_PARTS:
         raise QueryError(f"A search has at most {MAX_PARTS} parts, and this one has {len(parts)}.")
@@ -77,8 +75,9 @@ def _hits(found: list[Result], preset: str) -> list[Hit]:
 @_explains_refusals
 def image(request: HttpRequest, image_id: int) -> HttpResponse:
     photo = _photo(image_id)
-    selection = _selection(request, image=image_id)
-    region_map = references.stored_region_map(photo.pk, selection.preset)
+    presets = presets_of(photo)
+    selection = Selection.parse(request.GET, preset=next(iter(presets), default_preset()), image=image_id)
+    region_map = references.stored_region_map(photo.pk, selection.preset, selection.segmenter)
     height, width = region_map.labels.shape
     picked = [region for part in _parts(region_map, selection) for region in part.regions or []]
     canvas = {
@@ -89,15 +88,25 @@ def image(request: HttpRequest, image_id: int) -> HttpResponse:
         "boxes": selection.boxes,
     }
     references.warm_up(photo, selection.preset)
-    return render(request, "search/image.html", {"image": photo, "selection": selection, "canvas": canvas})
+    preset = get_preset(selection.preset)
+    context = {
+        "image": photo,
+        "selection": selection,
+        "canvas": canvas,
+        "preset": preset,
+        "presets": {name: get_preset(name) for name in dict.fromkeys([*presets, selection.preset])},
+        "segmenter": selection.segmenter or preset.segmenter,
+        "segmenters": list(SEGMENTERS),
+    }
+    return render(request, "search/image.html", context)
 
 
 @require_safe
 @_explains_refusals
 def results(request: HttpRequest) -> HttpResponse:
-    selection = _selection(request)
+    selection = Selection.parse(request.GET, preset=default_preset())
     photo = _photo(selection.image)
-    region_map = references.stored_region_map(photo.pk, selection.preset)
+    region_map = references.stored_region_map(photo.pk, selection.preset, selection.segmenter)
     parts = _parts(region_map, selection)
     page, end = selection.page, selection.page * PAGE_SIZE
     reference = Reference(image=photo.pk, parts=parts)

@@ -12,8 +12,12 @@ const map = new RegionMap(data.width, data.height, data.runs);
 const selection = new Selection(map.size, data.regions, data.boxes);
 const canvas = new RegionCanvas(document.querySelector("#canvas"), map, selection);
 
+const { preset, segmenter } = form.elements;
+const presetSegmenter = () => preset.selectedOptions[0].dataset.segmenter;
+
 function queryString(...first) {
-  const pairs = [...first, ...selection.parameters, ["preset", form.elements.preset.value]];
+  const other = segmenter.value === presetSegmenter() ? [] : [["segmenter", segmenter.value]];
+  const pairs = [...first, ...selection.parameters, ["preset", preset.value], ...other];
   return `?${new URLSearchParams(pairs)}`.replaceAll("%2C", ",");
 }
 
@@ -43,6 +47,16 @@ selection.addEventListener("change", () => {
   history.replaceState(null, "", queryString());
 });
 
+preset.addEventListener("change", () => {
+  // Regions that are already picked stay as they are, and the new preset describes them.
+  if (!selection.regions.length) segmenter.value = presetSegmenter();
+  location.replace(queryString());
+});
+segmenter.addEventListener("change", () => {
+  selection.clearRegions();
+  location.replace(queryString());
+});
+
 for (const [id, act] of [["#select-all", () => selection.selectAll()], ["#clear", () => selection.clear()]]) {
   document.querySelector(id).addEventListener("click", () => {
     act();
@@ -59,6 +73,6 @@ addEventListener("pageshow", () => go.removeAttribute("aria-busy"));
 
 addEventListener("keydown", (event) => {
   if (event.defaultPrevented) return;
-  if (event.key === "Enter" && !event.target.closest("a, button")) form.requestSubmit();
+  if (event.key === "Enter" && !event.target.closest("a, button, select")) form.requestSubmit();
   if (event.key === "Escape") selection.clear();
 });

@@ -27,6 +27,10 @@ export class Selection extends EventTarget {
     this.#set([], []);
   }
 
+  clearRegions() {
+    this.#set([], this.boxes);
+  }
+
   /** Each part has `regions` or a `box`, and a name, a colour and a way to remove it. */
   get parts() {
     const { regions, boxes } = this;
@@ -38,7 +42,7 @@ export class Selection extends EventTarget {
     if (regions.length) {
       const some = regions.length === 1 ? "1 region" : `${regions.length} regions`;
       const name = regions.length === this.regionCount ? "Whole photo" : some;
-      parts.unshift({ regions, name, remove: () => this.#set([], boxes) });
+      parts.unshift({ regions, name, remove: () => this.clearRegions() });
     }
     return parts.map((part, i) => ({ ...part, colour: i % N_COLOURS }));
   }

@@ -1,11 +1,9 @@
-import os
-import shutil
-
 import pytest
 from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
 from rbir_site.accounts import owner_link
+from tests.programs import find_program
 
 QUIET = [
     "--disable-background-networking",
@@ -20,9 +18,7 @@ QUIET = [
 @pytest.fixture(scope="module")
 def browser():
     """Per module, because Playwright keeps an event loop running in this thread until it is stopped."""
-    executable = shutil.which("chromium")
-    if not executable:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("browser tests need chromium on PATH")
+    executable = find_program("chromium")
     expect.set_options(timeout=20_000)
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Django takes that loop for async code and would refuse the database.

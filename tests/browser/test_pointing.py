@@ -180,3 +180,20 @@ def test_an_outline_encloses_its_regions_pixels(page, seed):
     # Smoothing may cut a corner, and no more.
     assert not wrong[~on_an_edge].any()
     assert wrong.sum() < 0.1 * on_an_edge.sum()
+
+
+def test_any_indexed_preset_and_any_segmenter_can_be_chosen(cat, page):
+    page.get_by_alt_text("chelsea.png").click()
+    expect(page.get_by_label("Find").locator("option")).to_have_text(
+        ["Things of this kind", "This very thing"]
+    )
+    with page.expect_navigation(url="**segmenter=static"):
+        page.get_by_label("Regions by").select_option("static")
+    page.mouse.click(*on_screen(page, (0.5, 0.5)))
+    assert in_address(page, "regions") == [[0]]
+
+    page.get_by_label("Find").select_option("same")
+    expect(page.locator("#about-preset")).to_contain_text("one particular thing")
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator(".hit .name").first).to_have_text("trip/cat_pasted.jpg")
+    assert page.url.endswith("regions=0&preset=same&segmenter=static")

@@ -5,7 +5,8 @@ from django.urls import reverse
 
 from catalog import uploads
 from catalog.models import Image, Job, Library, Vectors
-from tests.indexing import index_now
+from catalog.spaces import presets_of
+from tests.indexing import import_now, index_now
 
 
 def act(client, model, action, rows, **extra):
@@ -50,3 +51,17 @@ def test_the_uploads_cannot_be_deleted_wholesale(owner_client, photos):
     uploads.accept(SimpleUploadedFile("cat.png", (photos / "chelsea.png").read_bytes()))
     act(owner_client, "library", "delete_selected", Library.objects.all(), post="yes")
     assert Library.objects.get().files.count() == 1
+
+
+def test_turning_a_preset_on_computes_only_what_is_missing(data_dir, photos, owner_client, monkeypatch):
+    import_now(photos, ["objects"])
+    before = set(Vectors.objects.values_list("pk", flat=True))
+    monkeypatch.delattr("segmentation.encoder.Encoder.encode")
+
+    act(owner_client, "library", "turn_on_preset", Library.objects.all(), preset="whole")
+    index_now()
+    assert before < set(Vectors.objects.values_list("pk", flat=True))
+    assert all(presets_of(image) == ["objects", "whole"] for image in Image.objects.all())
+
+    act(owner_client, "library", "turn_on_preset", Library.objects.all(), preset="whole")
+    assert not Job.objects.exists()

@@ -192,3 +192,14 @@ def test_a_library_that_has_moved_is_read_from_its_new_place(folder, tmp_path):
     queued, left_out = reindex(File.objects.all())
     assert len(queued) == 2
     assert str(folder) in left_out
+
+
+def test_samples_get_every_preset_that_needs_no_further_download(data_dir, settings):
+    settings.PRESETS = ["thesis"]
+    samples.add()
+    assert {"thesis", "netra", "whole"} <= set(Library.objects.get().presets)
+    assert not {"objects", "same"} & set(Library.objects.get().presets)
+
+    settings.PRESETS = ["objects"]
+    samples.add()
+    assert "same" in Library.objects.get().presets

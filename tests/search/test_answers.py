@@ -123,3 +123,15 @@ def test_a_malformed_query_names_its_cause(fields, cause):
     with pytest.raises(ValidationError) as caught:
         Query.model_validate(fields)
     assert cause in explain(caught.value)
+
+
+def test_another_segmenters_regions_can_be_searched_with_at_once(collection):
+    image = collection["chelsea.png"]
+    [own, other, *_] = ask({"image": image.pk, "parts": [{"regions": [0], "segmenter": "static"}]})
+    assert (own.path, other.path) == ("chelsea.png", "trip/cat_pasted.jpg")
+    assert not image.region_maps.filter(segmenter="static")
+
+
+def test_a_box_around_everything_is_the_whole_image(collection):
+    image = collection["coffee.png"].pk
+    assert ask({"image": image, "parts": [{"box": [0, 0, 1, 1]}]}) == ask({"image": image})

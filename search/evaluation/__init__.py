@@ -1,0 +1,1 @@
+"""Scripted experiments on a labelled folder, in a catalogue of their own."""
