@@ -16,8 +16,8 @@ from segmentation.scene import Scene
 
 
 class Bins(NamedTuple):
-    of_pixel: NDArray[np.uint8]  # (H, W)
-    count: int
+    of_pixel: NDArray[np.integer]  # (H, W)
+    n_bins: int
 
 
 class Grid(NamedTuple):
@@ -28,12 +28,12 @@ class Grid(NamedTuple):
 
 
 def histogram(bins: Bins, weights: Floats) -> Floats:
-    counts = np.bincount(bins.of_pixel.ravel(), weights.ravel(), bins.count)
+    counts = np.bincount(bins.of_pixel.ravel(), weights.ravel(), bins.n_bins)
     return (counts / counts.sum()).astype(np.float32)
 
 
 def region_histograms(bins: Bins, region_map: RegionMap) -> Floats:
-    counts = region_map.sum_leaves(region_map.count_cells(bins.of_pixel, bins.count))
+    counts = region_map.sum_leaves(region_map.count_cells(bins.of_pixel, bins.n_bins))
     return (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
 
 

@@ -14,7 +14,7 @@ Spans = NDArray[np.uint16]
 Runs = NDArray[np.int32]  # Rows of y, first x, last x + 1 and leaf, in reading order.
 
 _SHELL_SQUARES = (0.5, 1.0, 1.5)  # Over the mean squared radius. They divide a disc into equal areas.
-_SAMPLES = 1024
+_SAMPLES = 4096
 _GOLDEN = (5**0.5 - 1) / 2
 _STEPS_X, _STEPS_Y = (0, 1, 0, -1), (-1, 0, 1, 0)  # Up, right, down, left.
 
@@ -57,9 +57,7 @@ def extreme_points(labels: Labels, spans: Spans) -> Floats:
         left, right = y[starts == x0], y[stops == x1]
         across = np.array([starts[0], stops[y == y0][-1], starts[y == y1 - 1][0], stops[-1]])
         points[region, :4] = (across - x0) / (x1 - x0)
-        points[region, 4:] = (np.array([left[0] + 0, left[-1] + 1, right[0] + 0, right[-1] + 1]) - y0) / (
-            y1 - y0
-        )
+        points[region, 4:] = (np.array([left[0], left[-1] + 1, right[0], right[-1] + 1]) - y0) / (y1 - y0)
     return points
 
 
@@ -79,7 +77,7 @@ def _spread(runs: Runs) -> tuple[int, float, float, float]:
 
 @njit(cache=True, nogil=True)
 def shape_histograms(labels: Labels, spans: Spans) -> Floats:
-    """A region's shares in 4 shells x 8 sectors around its centroid. Sectors turn clockwise from the right."""
+    """A region's shares in 4 shells x 8 sectors around its centroid. Sectors run clockwise from +x."""
     runs, histograms = _runs(labels), np.zeros((len(spans), 32), np.float32)
     for region in range(len(spans)):
         own = _runs_of(runs, spans[region])
