@@ -7,8 +7,9 @@ patches : uint8 (rows * columns, 14 * 14 * 3)
 row_mix, column_mix : float32 (rows, 37) and (columns, 37)
     The interpolation from the trained grid of position embeddings to this image's.
 
-It gives `last`, `penultimate` and `middle` (layer 6), each float32 (1, 1 + rows * columns, width) and
-through the final layer norm. The class token comes first.
+It gives `last`, `penultimate` and `middle` (layer 6), each float32 (1, 1 + rows * columns, width) with
+the class token first. The first two have been through the final layer norm. The third is standardised,
+and has lost the directions that say where a patch is.
 """
 
 from pathlib import Path
@@ -20,7 +21,8 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 _LAYERS = 12
-_OUTPUTS = {6: "middle", _LAYERS - 1: "penultimate", _LAYERS: "last"}
+_MIDDLE = 6
+_POSITION_AXES = 16  # The position embeddings vary little along any further ones.
 _HEAD_WIDTH = 64
 _PIXEL_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 _PIXEL_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
@@ -32,20 +34,23 @@ Floats = NDArray[np.float32]
 
 
 def build_graph(weights_file: Path, *, quantise: bool, keep_float: tuple[str, ...] = ()) -> bytes:
-    """The serialised model. With `quantise`, linear layers not named in `keep_float` run in int8."""
+    """The serialised model. `quantise` makes attention scores and linear layers int8, bar `keep_float`."""
     graph = _Graph(load_file(weights_file), quantise, keep_float)
-    tokens = graph.embed()
+    layers = [graph.embed()]
     for layer in range(_LAYERS):
-        tokens = graph.block(tokens, f"encoder.layer.{layer}")
-        if output := _OUTPUTS.get(layer + 1):
-            graph.norm(tokens, *graph.parameters("layernorm"), output=output)
+        layers.append(graph.block(layers[-1], f"encoder.layer.{layer}"))
+    names = [
+        graph.norm(layers[-1], *graph.parameters("layernorm"), output="last"),
+        graph.norm(layers[-2], *graph.parameters("layernorm"), output="penultimate"),
+        graph.without_position(layers[_MIDDLE], output="middle"),
+    ]
 
     inputs = [
         helper.make_tensor_value_info("patches", TensorProto.UINT8, ["patches", "samples"]),
         helper.make_tensor_value_info("row_mix", TensorProto.FLOAT, ["rows", "trained"]),
         helper.make_tensor_value_info("column_mix", TensorProto.FLOAT, ["columns", "trained"]),
     ]
-    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in _OUTPUTS.values()]
+    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
     return helper.make_model(
         helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
@@ -94,8 +99,7 @@ class _Graph:
 
     def block(self, tokens: str, layer: str) -> str:
         projections = [f"{layer}.attention.attention.{name}" for name in ("query", "key", "value")]
-        heads = self.norm_then_linear(tokens, f"{layer}.norm1", projections)
-        attended = self.node("MultiHeadAttention", *heads, num_heads=self.width // _HEAD_WIDTH, domain=_FUSED)
+        attended = self.attention(*self.norm_then_linear(tokens, f"{layer}.norm1", projections))
         update = self.linear_then_scale(attended, f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
         tokens = self.node("Add", tokens, update)
 
@@ -103,6 +107,40 @@ class _Graph:
         hidden = self.node("Gelu", hidden, domain=_FUSED)
         update = self.linear_then_scale(hidden, f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
         return self.node("Add", tokens, update)
+
+    def attention(self, *projections: str) -> str:
+        """Of queries, keys and values. Only the scores are int8: most weights are far below 1 / 255."""
+        n_heads = self.width // _HEAD_WIDTH
+        if not self.quantise:
+            return self.node("MultiHeadAttention", *projections, num_heads=n_heads, domain=_FUSED)
+        shape = np.array([-1, n_heads, _HEAD_WIDTH])
+        queries, keys, values = (self.node("Reshape", tokens, shape) for tokens in projections)
+        # Softmax ignores what all keys share, so the codes need not hold it.
+        keys = self.node("Sub", keys, self.node("ReduceMean", keys, axes=[0]))
+        largest = self.node("ReduceMax", self.node("Abs", keys), keepdims=0)
+        step = self.node("Div", largest, np.array(_LARGEST_CODE, np.float32))
+        codes = self.node("QuantizeLinear", keys, step, np.array(0, np.int8))
+        scores = self.node(
+            "DynamicQuantizeMatMul",
+            self.node("Transpose", queries, perm=[1, 0, 2]),
+            self.node("Transpose", codes, perm=[1, 2, 0]),
+            self.node("Mul", step, np.array(_HEAD_WIDTH**-0.5, np.float32)),
+            domain=_FUSED,
+        )
+        weights = self.node("Softmax", scores)
+        heads = self.node("MatMul", weights, self.node("Transpose", values, perm=[1, 0, 2]))
+        heads = self.node("Transpose", heads, perm=[1, 0, 2])
+        return self.node("Reshape", heads, np.array([1, -1, self.width]))
+
+    def without_position(self, tokens: str, output: str) -> str:
+        """Halfway through the model, where a patch is still makes up much of its token."""
+        table = self.weights["embeddings.position_embeddings"][0, 1:].astype(np.float64)
+        table -= table.mean(axis=0)
+        table -= table.mean(axis=1, keepdims=True)
+        axes = np.linalg.eigh(table.T @ table)[1][:, -_POSITION_AXES:].astype(np.float32)
+        tokens = self.norm(tokens, np.ones(self.width, np.float32), np.zeros(self.width, np.float32))
+        position = self.node("MatMul", self.node("MatMul", tokens, axes), axes.T)
+        return self.node("Sub", tokens, position, output=output)
 
     def norm(self, tokens: str, scale: Floats, bias: Floats, output: str = "") -> str:
         return self.node("LayerNormalization", tokens, scale, bias, epsilon=1e-6, output=output)

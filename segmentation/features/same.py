@@ -6,20 +6,35 @@ The middle layer still says how a patch looks, and little about what surrounds i
 import numpy as np
 from numpy.typing import NDArray
 
-from segmentation.features.colour_histogram import COLOUR_HISTOGRAM
 from segmentation.features.feature import Feature, Floats, area_weighted_mean
+from segmentation.features.pooling import Bins, histogram, region_histograms
 from segmentation.features.tokens import MODEL, region_means, unit, weighted_mean
 from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 
 _WIDTH = 384
-_COLOUR_WEIGHT = 0.4  # The length of the colours' part, beside tokens of unit length.
+_COLOURS = 64
+_COLOUR_WEIGHT = 0.6  # The length of the colours' part, beside tokens of unit length.
+# Where the four bins along each opponent colour meet. Most colours are close to grey and a little warm,
+# so an even RGB cube would leave most of its bins empty.
+_OPPONENT_EDGES = (-12, 6, 28)
 
-Prepared = tuple[Floats, NDArray[np.integer]]  # Unit tokens, and each pixel's colour bin.
+Prepared = tuple[Floats, Bins]
 
 
 def _prepare(scene: Scene) -> Prepared:
-    return unit(scene.tokens(MODEL).middle), scene.prepared(COLOUR_HISTOGRAM.prepare)
+    return unit(scene.tokens(MODEL).middle), Bins(_colour_bins(scene.pixels), _COLOURS)
+
+
+def _colour_bins(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Each pixel's cell among 4 x 4 x 4 of brightness, red against green, and yellow against blue."""
+    red, green, blue = pixels.transpose(2, 0, 1).astype(np.int16, order="C")
+    bins = ((red + 2 * green + blue) >> 8).astype(np.uint8)
+    for opponent in (red - green, ((red + green) >> 1) - blue):
+        bins *= 4
+        for edge in _OPPONENT_EDGES:
+            bins += opponent > edge
+    return bins
 
 
 def _join(tokens: Floats, histograms: Floats) -> Floats:
@@ -29,12 +44,12 @@ def _join(tokens: Floats, histograms: Floats) -> Floats:
 
 def _pool_regions(prepared: Prepared, region_map: RegionMap) -> Floats:
     grid, bins = prepared
-    return _join(region_means(grid, region_map), COLOUR_HISTOGRAM.pool_regions(bins, region_map))
+    return _join(region_means(grid, region_map), region_histograms(bins, region_map))
 
 
 def _pool(prepared: Prepared, weights: Floats) -> Floats:
     grid, bins = prepared
-    return _join(weighted_mean(grid, weights), COLOUR_HISTOGRAM.pool(bins, weights))
+    return _join(weighted_mean(grid, weights), histogram(bins, weights))
 
 
 def _glue(vectors: NDArray[np.floating], areas: NDArray[np.number]) -> Floats:
@@ -46,8 +61,8 @@ SAME = Feature(
     _prepare,
     _pool,
     _pool_regions,
-    size=_WIDTH + COLOUR_HISTOGRAM.size,
-    version=1,
+    size=_WIDTH + _COLOURS,
+    version=2,
     dtype=np.float16,
     model=MODEL,
     normalisation="whiten",
