@@ -13,10 +13,9 @@ from segmentation.segmenters.jseg.growing import grow
 from segmentation.segmenters.jseg.j_images import j_image
 from segmentation.segmenters.jseg.merging import merge
 from segmentation.segmenters.jseg.quantising import class_map, palette
-from segmentation.segmenters.jseg.seeds import interiors, valleys
+from segmentation.segmenters.jseg.seeds import valleys
 
 _LEAST_AREAS = {8: 512**2, 4: 256**2, 2: 128**2, 1: 0}  # Of an image that is seen at this step.
-_SPLITTING_SCALES = 2  # The coarsest find regions. Finer ones only move their boundaries.
 
 
 def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
@@ -29,8 +28,8 @@ def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
 
     steps = [step for step, area in _LEAST_AREAS.items() if classes.size >= area]
     labels = np.zeros(classes[:: 2 * steps[0], :: 2 * steps[0]].shape, np.int32)
-    for scale, step in enumerate(steps):
+    for step in steps:
         j = j_image(classes[::step, ::step])
         labels = labels.repeat(2, axis=0).repeat(2, axis=1)[: j.shape[0], : j.shape[1]]
-        labels = grow(valleys(j, labels) if scale < _SPLITTING_SCALES else interiors(j, labels), j)
-    return RegionMap.flat(merge(labels, classes, colours, j, n_leaves))
+        labels = grow(valleys(j, labels), j)
+    return RegionMap.flat(merge(labels, classes, colours, n_leaves))

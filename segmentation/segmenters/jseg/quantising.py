@@ -5,7 +5,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 _MAX_CLASSES = 16
-_LEAST_DISTANCE = 8.0  # Between two centres, in L*u*v* units.
+_LEAST_DISTANCE = 12.0  # Between two centres, in L*u*v* units.
 _SAMPLES = 4096
 _ROUNDS = 3  # After each split.
 

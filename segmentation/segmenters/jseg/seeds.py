@@ -2,10 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter
 from skimage.measure import label
-
-from segmentation.segmenters.jseg.j_images import RADIUS
 
 _LEAST_SEED = 32  # In samples, which is the paper's 32, 128, 512 and 2048 pixels.
 _DEVIATIONS = (-0.6, -0.4, -0.2, 0.0, 0.2, 0.4)
@@ -31,14 +28,6 @@ def valleys(j: NDArray[np.float32], regions: NDArray[np.int32]) -> NDArray[np.in
         np.copyto(seeds, numbers.take(areas), where=(counts > most).take(regions))
         most, n_seeds = np.maximum(most, counts), n_seeds + large.sum()
     return seeds
-
-
-def interiors(j: NDArray[np.float32], regions: NDArray[np.int32]) -> NDArray[np.int32]:
-    """The regions less their pixels of high J near a boundary, which a finer scale places better."""
-    edge = np.zeros(regions.shape, bool)
-    edge[1:] = regions[1:] != regions[:-1]
-    edge[:, 1:] |= regions[:, 1:] != regions[:, :-1]
-    return np.where(maximum_filter(edge, 2 * RADIUS + 1) & (j > _means(j, regions)), -1, regions)
 
 
 def _means(values: NDArray[np.floating], regions: NDArray[np.int32]) -> NDArray[np.float32]:
