@@ -40,12 +40,12 @@ def _report(folder: Path, encoders: Encoders) -> None:
     figures, seconds = defaultdict(list), defaultdict(list)
     # All take each photo in turn, so that a busy spell slows them alike. The median leaves out warming up.
     for photo in photos:
-        pixels, truths = read(photo)
+        pixels, truths = _read(photo)
         for name in names:
             started = time.perf_counter()
             region_map = _segment(name, Scene(pixels, encoders))
             seconds[name].append(time.perf_counter() - started)
-            figures[name].append([*scores(region_map, truths), region_map.n_leaves])
+            figures[name].append([*_scores(region_map, truths), region_map.n_leaves])
         started = time.perf_counter()
         felzenszwalb(pixels, scale=300, sigma=0.8, min_size=200)
         seconds[PEER].append(time.perf_counter() - started)
@@ -62,7 +62,7 @@ def _segment(name: str, scene: Scene) -> RegionMap:
     return SEGMENTERS[name].segment(scene, TREE_REGIONS if name == "tree" else None)
 
 
-def read(photo: Path) -> tuple[NDArray[np.uint8], list[NDArray[np.integer]]]:
+def _read(photo: Path) -> tuple[NDArray[np.uint8], list[NDArray[np.integer]]]:
     """The working copy, and each person's labels at the original's size."""
     paths = sorted((photo.parent.parent / "truth").glob(f"{photo.stem}-*.png"))
     if not paths:
@@ -71,7 +71,7 @@ def read(photo: Path) -> tuple[NDArray[np.uint8], list[NDArray[np.integer]]]:
         return decode(file).pixels, [np.asarray(Image.open(path)) for path in paths]
 
 
-def scores(region_map: RegionMap, truths: list[NDArray[np.integer]]) -> NDArray[np.float64]:
+def _scores(region_map: RegionMap, truths: list[NDArray[np.integer]]) -> NDArray[np.float64]:
     """Rand index, variation of information in bits and covering of the leaves, as means over the truths."""
     labels = region_map.labels_at(*truths[0].shape)
     return np.mean([_compare(labels, truth) for truth in truths], axis=0)

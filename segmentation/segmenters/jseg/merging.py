@@ -12,7 +12,7 @@ from segmentation.regions import MAX_LEAVES
 from segmentation.segmenters.merging import boundaries
 
 _SIZE_POWER = 0.7
-_MAX_COST = 0.016
+_MAX_COST = 0.021
 _BLUR = 20.0  # In L*u*v* units.
 
 
