@@ -51,7 +51,8 @@ PRESETS = {
         label="Colour mix of regions",
         description="Find regions with the same colours in the same amounts.",
         segmenter="jseg",
-        features=(Use("colour_histogram"),),
+        features=(Use("colour_histogram", metric="l1"),),
+        matcher="best",
     ),
     "static": Preset(
         label="Colour layout",
@@ -69,7 +70,7 @@ PRESETS = {
         label="Blobs (Blobworld)",
         description="Find photos that have a blob of like colour and texture for every one you pick.",
         segmenter="kmeans",
-        features=(Use("colour_histogram"), Use("gabor")),
+        features=(Use("colour_histogram", metric="l1"), Use("gabor")),
         matcher="best",
         grouping="part",
         combine="and",
@@ -78,7 +79,7 @@ PRESETS = {
         label="Colours in place (VisualSEEk)",
         description="Find regions of the same colours, at about the same place and size.",
         segmenter="felzenszwalb",
-        features=(Use("colour_set", 8), Use("centroid"), Use("area"), Use("extent")),
+        features=(Use("colour_set", 4), Use("centroid"), Use("area"), Use("extent")),
         matcher="best",
     ),
     "windsurf": Preset(
@@ -105,7 +106,7 @@ PRESETS = {
         label="Colour, texture, shape (NeTra)",
         description="Find regions of like colour, texture and outline.",
         segmenter="jseg",
-        features=(Use("colour_histogram", 4), Use("gabor", 2), Use("fourier")),
+        features=(Use("colour_histogram", 4, "l1"), Use("gabor", 2), Use("fourier")),
         matcher="best",
     ),
 }

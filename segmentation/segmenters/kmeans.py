@@ -36,17 +36,18 @@ def memberships(scene: Scene, region_map: RegionMap) -> NDArray[np.float32]:
 
 
 def _to_pixels(blocks: np.ndarray, scene: Scene) -> np.ndarray:
+    """Spread (..., rows, columns) values of blocks over their pixels."""
     height, width = scene.pixels.shape[:2]
     return blocks.take(np.arange(width) // _BLOCK, axis=-1).take(np.arange(height) // _BLOCK, axis=-2)
 
 
 def _blocks(scene: Scene) -> NDArray[np.float32]:
+    """(6, rows, columns): mean L*, a* and b*, then the root mean square of L*'s three Haar detail bands."""
     return _describe_blocks(scene.prepared(lab_planes))
 
 
 @njit(cache=True, nogil=True)
 def _describe_blocks(lab: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(6, rows, columns): mean L*, a* and b*, then the root mean square of L*'s three Haar detail bands."""
     _, height, width = lab.shape
     blocks = np.zeros((6, -(-height // _BLOCK), -(-width // _BLOCK)), np.float32)
     for y in range(0, blocks.shape[1] * _BLOCK, 2):
