@@ -32,10 +32,10 @@ def centres_of(points: NDArray[np.float32], labels: NDArray[np.int32], k: int) -
     """The (k, D) means. That of an empty cluster is infinite, so no point is near it."""
     sums, counts = np.zeros((k, len(points))), np.zeros(k)
     for point in range(len(labels)):
-        label = np.uint32(labels[point])
-        counts[label] += 1
+        own = np.uint32(labels[point])  # Unsigned indices need no wrap-around check.
+        counts[own] += 1
         for axis in range(len(points)):
-            sums[label, axis] += points[axis, point]
+            sums[own, axis] += points[axis, point]
     for label in range(k):
         for axis in range(len(points)):
             sums[label, axis] = sums[label, axis] / counts[label] if counts[label] else np.inf
@@ -50,7 +50,7 @@ def _split(points: NDArray[np.float32], labels: NDArray[np.int32], k: int) -> bo
         label = np.uint32(labels[point])
         for axis in range(len(points)):
             spreads[label, axis] += (points[axis, point] - centres[label, axis]) ** 2
-    widest, axis = divmod(np.argmax(spreads), len(points))
+    widest, axis = divmod(int(np.argmax(spreads)), len(points))
     for point in range(len(labels)):
         if labels[point] == widest and points[axis, point] > centres[widest, axis]:
             labels[point] = k
