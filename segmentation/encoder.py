@@ -18,7 +18,7 @@ __all__ = ["Encoder", "Encoders", "ModelUnavailable", "Tokens", "token_grid"]
 PATCH_SIDE = 14
 _TOKENS_PER_IMAGE = 384
 _TRAINED_GRID_SIDE = 37
-_GRAPH_VERSION = 4  # Bump when the graph changes, so that cached ones are built again.
+_GRAPH_VERSION = 5  # Bump when the graph changes, so that cached ones are built again.
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 

@@ -66,6 +66,7 @@ class _Graph:
         self.quantise = quantise
         self.keep_float = keep_float
         self.width = len(weights["layernorm.weight"])
+        self.n_heads = self.width // _HEAD_WIDTH
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -110,27 +111,26 @@ class _Graph:
 
     def attention(self, *projections: str) -> str:
         """Of queries, keys and values. Only the scores are int8: most weights are far below 1 / 255."""
-        n_heads = self.width // _HEAD_WIDTH
         if not self.quantise:
-            return self.node("MultiHeadAttention", *projections, num_heads=n_heads, domain=_FUSED)
-        shape = np.array([-1, n_heads, _HEAD_WIDTH])
-        queries, keys, values = (self.node("Reshape", tokens, shape) for tokens in projections)
+            return self.node("MultiHeadAttention", *projections, num_heads=self.n_heads, domain=_FUSED)
+        queries, keys, values = (self.node("Flatten", tokens, axis=2) for tokens in projections)
         # Softmax ignores what all keys share, so the codes need not hold it.
         keys = self.node("Sub", keys, self.node("ReduceMean", keys, axes=[0]))
         largest = self.node("ReduceMax", self.node("Abs", keys), keepdims=0)
         step = self.node("Div", largest, np.array(_LARGEST_CODE, np.float32))
-        codes = self.node("QuantizeLinear", keys, step, np.array(0, np.int8))
-        scores = self.node(
-            "DynamicQuantizeMatMul",
-            self.node("Transpose", queries, perm=[1, 0, 2]),
-            self.node("Transpose", codes, perm=[1, 2, 0]),
-            self.node("Mul", step, np.array(_HEAD_WIDTH**-0.5, np.float32)),
-            domain=_FUSED,
-        )
-        weights = self.node("Softmax", scores)
-        heads = self.node("MatMul", weights, self.node("Transpose", values, perm=[1, 0, 2]))
-        heads = self.node("Transpose", heads, perm=[1, 0, 2])
-        return self.node("Reshape", heads, np.array([1, -1, self.width]))
+        codes = self.node("Transpose", self.node("QuantizeLinear", keys, step, np.array(0, np.int8)))
+        scale = self.node("Mul", step, np.array(_HEAD_WIDTH**-0.5, np.float32))
+        heads = []
+        # One at a time, so that a head's scores stay in the core's own cache.
+        for q, k, v in zip(self.split(queries, 1), self.split(codes, 0), self.split(values, 1), strict=True):
+            scores = self.node("DynamicQuantizeMatMul", q, k, scale, domain=_FUSED)
+            heads.append(self.node("MatMul", self.node("Softmax", scores), v))
+        return self.node("Concat", *heads, axis=1)
+
+    def split(self, tokens: str, axis: int) -> list[str]:
+        heads = [f"{tokens}_head_{head}" for head in range(self.n_heads)]
+        self.nodes.append(helper.make_node("Split", [tokens], heads, axis=axis))
+        return heads
 
     def without_position(self, tokens: str, output: str) -> str:
         """Halfway through the model, where a patch is still makes up much of its token."""

@@ -112,10 +112,25 @@ class RegionMap:
     def geometry(self) -> NDArray[np.float32]:
         """Per region: x0, y0, x1, y1, area, centroid x, centroid y, as fractions of the image."""
         height, width = self.labels.shape
-        x0, x1, x = self._extents(np.arange(width)[None, :])
-        y0, y1, y = self._extents(np.arange(height)[:, None])
-        area = self.sum_leaves(np.bincount(self.labels.ravel())) / self.labels.size
+        leaves, rows, columns, lengths = self.runs()
+        # A run adds one pixel to each column from its start to its end.
+        steps = np.zeros((self.n_leaves, width + 1), np.intp)
+        np.add.at(steps, (leaves, columns), 1)
+        np.add.at(steps, (leaves, columns + lengths), -1)
+        by_row = np.bincount(leaves * height + rows, lengths, self.n_leaves * height).reshape(-1, height)
+        x0, x1, x = self._extents(steps.cumsum(axis=1)[:, :-1])
+        y0, y1, y = self._extents(by_row)
+        area = self.sum_leaves(by_row.sum(axis=1)) / self.labels.size
         return np.column_stack([x0, y0, x1, y1, area, x, y]).astype(np.float32)
+
+    def runs(self, cuts: NDArray[np.intp] | int = 0) -> tuple[NDArray[np.intp], ...]:
+        """The leaf, row, first column and length of each run along a row. All end before the `cuts`."""
+        first = np.ones(self.labels.shape, bool)
+        np.not_equal(self.labels[:, 1:], self.labels[:, :-1], out=first[:, 1:])
+        first[:, cuts] = True
+        starts = np.flatnonzero(first)
+        rows, columns = np.divmod(starts, first.shape[1])
+        return self.labels.take(starts).astype(np.intp), rows, columns, np.diff(starts, append=first.size)
 
     def count_cells(self, cells: NDArray[np.integer], n_cells: int) -> NDArray[np.intp]:
         """(L, n_cells) pixel counts, given each pixel's cell in an array that broadcasts to (H, W)."""
@@ -148,10 +163,10 @@ class RegionMap:
             image[:-1][edge] = image[1:][edge] = 255
         return drawn
 
-    def _extents(self, positions: NDArray[np.integer]) -> tuple[NDArray[np.floating], ...]:
-        """Every region's start, end and centre along one axis, as fractions."""
-        n = positions.size
-        counts = self.sum_leaves(self.count_cells(positions, n))
+    def _extents(self, leaf_counts: NDArray[np.number]) -> tuple[NDArray[np.floating], ...]:
+        """Every region's start, end and centre as fractions of an axis, from (L, n) pixel counts along it."""
+        n = leaf_counts.shape[1]
+        counts = self.sum_leaves(leaf_counts)
         start, end = (counts > 0).argmax(axis=1), n - (counts[:, ::-1] > 0).argmax(axis=1)
         centre = (counts * (np.arange(n) + 0.5)).sum(axis=1) / counts.sum(axis=1)
         return start / n, end / n, centre / n

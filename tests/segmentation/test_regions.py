@@ -113,3 +113,16 @@ def test_the_tiniest_box_selects_its_pixel(x, y):
 @pytest.mark.parametrize("box", [[0.5, 0, 0.5, 1], [0.6, 0.6, 0.4, 0.4], [2, 2, 3, 3]])
 def test_a_box_without_area_selects_nothing(box):
     assert not box_weights(box, (5, 5)).any()
+
+
+@quick
+@given(trees(), st.data())
+def test_runs_spell_out_the_map_and_cross_no_cut(tree, data):
+    regions, _ = tree
+    width = regions.labels.shape[1]
+    cuts = np.array(data.draw(st.lists(st.integers(0, width - 1), max_size=3)), np.intp)
+    leaves, rows, columns, lengths = regions.runs(cuts)
+    assert_array_equal(leaves.repeat(lengths), regions.labels.ravel())
+    assert_array_equal(rows * width + columns, lengths.cumsum() - lengths)
+    for cut in [*cuts, width]:
+        assert not ((columns < cut) & (cut < columns + lengths)).any()
