@@ -14,17 +14,20 @@ STEP_IMAGES = 1_000
 
 def catch_up() -> None:
     """Bring every index up to the end of the change log."""
-    importing = Job.objects.exists()
     for index in all_indexes():
-        with index.writing():
-            statistics = fresh_statistics(index, importing)
-            if statistics is None:
-                continue
-            try:
-                _advance(index, statistics)
-            except IndexDamaged as damage:
-                logger.warning("Rebuilding the index %s from the MetaDB: %s", index, damage)
-                rebuild(index, statistics)
+        catch_up_index(index)
+
+
+def catch_up_index(index: Index) -> None:
+    with index.writing():
+        statistics = fresh_statistics(index, importing=Job.objects.exists())
+        if statistics is None:
+            return
+        try:
+            _advance(index, statistics)
+        except IndexDamaged as damage:
+            logger.warning("Rebuilding the index %s from the MetaDB: %s", index, damage)
+            rebuild(index, statistics)
 
 
 def _advance(index: Index, statistics: Statistics) -> None:

@@ -3,9 +3,11 @@
 import sys
 import threading
 import time
+from multiprocessing.pool import ThreadPool
 
 from django.conf import settings
 from django.core.management import CommandError
+from django.db import connection
 from tqdm import tqdm
 
 from catalog import jobs
@@ -17,6 +19,7 @@ from catalog.workers import Workers
 
 POLL_SECONDS = 0.1
 SHOWN_FAILURES = 50
+INDEXES_AT_ONCE = 2  # Each holds the sample that its statistics are fitted to.
 NO_WORKER = "no worker is running: see RBIR_WORKERS and RBIR_BROKER_URL"
 
 
@@ -27,7 +30,6 @@ def index_and_wait(result: Import) -> Import:
         workers.tend()
         # Imported while the workers start, since loading the engine takes about as long.
         from search.answers import warm_up_engine
-        from search.catch_up import catch_up
 
         pause = ""
         if result.queued:
@@ -35,7 +37,7 @@ def index_and_wait(result: Import) -> Import:
             warming.start()
             pause = _wait(set(result.queued), workers)
             warming.join()
-    catch_up()
+    _catch_up_side_by_side()
     _list_failures(result.failed_before + result.queued)
     if pause:
         raise CommandError(f"{pause} Nothing is lost: run the command again to go on.")
@@ -57,6 +59,21 @@ def _wait(waiting: set[int], workers: Workers) -> str:
             if jobs.no_worker() != bool(bar.postfix):
                 bar.set_postfix_str("" if bar.postfix else NO_WORKER)
     return ""
+
+
+def _catch_up_side_by_side() -> None:
+    """The workers have left their cores free, and somebody is waiting."""
+    from search.builds import Index, all_indexes
+    from search.catch_up import catch_up_index
+
+    def in_thread(index: Index) -> None:
+        try:
+            catch_up_index(index)
+        finally:
+            connection.close()
+
+    with ThreadPool(INDEXES_AT_ONCE) as pool:  # Unlike an executor, it lets Ctrl-C through at once.
+        pool.map(in_thread, all_indexes(), chunksize=1)
 
 
 def _list_failures(file_ids: list[int]) -> None:
