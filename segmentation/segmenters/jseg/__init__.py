@@ -6,7 +6,7 @@ is the smallest one on a class map thinned by that step, and its regions are fou
 
 import numpy as np
 
-from segmentation.regions import MAX_LEAVES, RegionMap
+from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 from segmentation.segmenters.jseg.filtering import luv_planes, peer_group_filter
 from segmentation.segmenters.jseg.growing import grow
@@ -20,8 +20,6 @@ _LEAST_AREAS = {8: 512**2, 4: 256**2, 2: 128**2, 1: 0}  # Of an image that is se
 
 def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
     """A flat map. It has `n_leaves` regions if given, or fewer if the image has too few seeds."""
-    if n_leaves is not None and not 1 <= n_leaves <= MAX_LEAVES:
-        raise ValueError(f"the number of regions must be 1 to {MAX_LEAVES}, not {n_leaves}")
     luv, roughness = peer_group_filter(luv_planes(scene))
     colours = palette(luv, roughness)
     classes = class_map(luv, colours)

@@ -13,6 +13,9 @@ from segmentation.segmenters.merging import boundaries
 
 _SIZE_POWER = 0.7
 _MAX_COST = 0.021
+# A photo with fewer regions than a query pays a penalty, so counts are kept from falling far below this.
+_USUAL_REGIONS = 12
+_MAX_COST_BELOW_USUAL = 0.002
 _BLUR = 20.0  # In L*u*v* units.
 
 
@@ -49,7 +52,8 @@ def _merge_cheapest(
     costs = np.array([_cost(histograms, areas, one, other) for one, other in pairs])
     for n_left in range(len(areas), fewest, -1):
         cheapest = costs.argmin()
-        if costs[cheapest] > _MAX_COST and n_left <= most:
+        limit = _MAX_COST if n_left > _USUAL_REGIONS else _MAX_COST_BELOW_USUAL
+        if costs[cheapest] > limit and n_left <= most:
             break
         kept, gone = pairs[cheapest]
         areas[kept] += areas[gone]
