@@ -1,0 +1,1 @@
+"""Jigsaw: sliding-window signatures and the Image Distortion Model, with no segmentation."""
