@@ -20,6 +20,8 @@ MAX_K = 10_000
 MAX_PARTS = 256
 MAX_REFERENCES = 32
 MAX_FEATURES = 16
+MAX_CANDIDATES = 100_000
+MAX_MASK_CHARACTERS = 2**24
 
 
 class QueryError(Exception):
@@ -46,6 +48,8 @@ def _checked_box(box: list[float]) -> list[float]:
 
 
 Box = Annotated[list[float], Field(min_length=4, max_length=4), AfterValidator(_checked_box)]
+Fraction = Annotated[float, Field(ge=-0.01, le=1.01)]
+Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3, max_length=1000)]
 ImageId = Annotated[int, Field(ge=0, lt=2**63)]
 Weight = Annotated[float, Field(ge=1e-6, le=1e6)]
 Combiner = Literal["and", "or", "average", "weighted_average"]
@@ -58,17 +62,21 @@ class Strict(BaseModel):
 
 
 class Part(Strict):
-    """One thing to find: a group of regions, or a box."""
+    """One thing to find: a group of regions, a box, a polygon or a grey mask."""
 
     regions: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=512)] | None = None
-    box: Box | None = None
     # Whose regions they are, if not the preset's. They are then worked out on the spot.
     segmenter: Annotated[str, AfterValidator(known_segmenter)] | None = None
+    box: Box | None = None
+    polygon: Polygon | None = None
+    mask: Annotated[str, Field(max_length=MAX_MASK_CHARACTERS)] | None = None  # An image file, in base64.
+    mask_file: str | None = None
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if (self.regions is None) == (self.box is None):
-            raise ValueError("a part has either regions or a box")
+        kinds = (self.regions, self.box, self.polygon, self.mask, self.mask_file)
+        if sum(kind is not None for kind in kinds) != 1:
+            raise ValueError("a part has exactly one of regions, box, polygon, mask and mask_file")
         if self.segmenter and not self.regions:
             raise ValueError("only a part of regions names a segmenter")
         return self
@@ -138,6 +146,9 @@ class Query(Strict):
     exclude: list[ImageId] = []
     method: Literal["auto", "scan", "ssa", "noa"] = "auto"
     hints: Hints = Hints()
+    # Jigsaw's: how many windows the filter passes on, and IDM's radius as a fraction of a window's side.
+    candidates: int = Field(default=5000, ge=1, le=MAX_CANDIDATES)
+    radius: float = Field(default=0.04, ge=0, le=0.25)
 
     @model_validator(mode="after")
     def _ignores_nothing(self) -> Self:
@@ -160,6 +171,8 @@ class Match(BaseModel):
     region: int
     box: Annotated[list[float], PlainSerializer(lambda box: [round(value, 5) for value in box])]
     distance: float
+    # Jigsaw's: where the whole reference photo lies over the hit. It may overhang.
+    frame: list[float] | None = Field(default=None, exclude_if=lambda frame: frame is None)
 
 
 class Result(BaseModel):

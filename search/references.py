@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,11 @@ from catalog import models, previews
 from catalog.paths import readable, typed_path
 from catalog.preset_names import get_preset
 from catalog.spaces import encoders
+from search.masks import part_weights
 from search.query import Part, QueryError, Reference
 from segmentation.decode import DecodeError, decode
 from segmentation.features import FEATURES
-from segmentation.regions import RegionMap, box_weights
+from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
 
@@ -86,7 +87,7 @@ class Source(ABC):
             stored = self.region_vectors(space)
             return stored, np.ones(len(stored))
         feature, labels = FEATURES[space.feature], self.scene.prepared(_segmenting(space.segmenter)).labels
-        weights = np.maximum.reduce([self._weights(part) for part in parts])
+        weights = self.joint_weights(parts)
         shares = np.bincount(labels.ravel(), weights.ravel()) / np.bincount(labels.ravel())
         vectors = [
             feature.describe_part(self.scene, weights * (labels == region))
@@ -95,6 +96,12 @@ class Source(ABC):
             for region, share in enumerate(shares)
         ]
         return np.array(vectors, np.float32), shares
+
+    def joint_weights(self, parts: list[Part]) -> np.ndarray:
+        """All the parts as one (H, W) mask. No parts means the whole photo."""
+        if not parts:
+            return np.ones(self.scene.pixels.shape[:2], np.float32)
+        return reduce(np.maximum, map(self._weights, parts)).astype(np.float32)
 
     def areas(self, parts: list[Part]) -> np.ndarray:
         return np.array([self._weights(part).mean() for part in parts or self._everything()])
@@ -108,8 +115,7 @@ class Source(ABC):
         if part.regions:
             region_map = self.regions_of(part.segmenter)
             return region_map.mask(_leaves(region_map, part.regions))
-        assert part.box
-        return box_weights(part.box, self.scene.pixels.shape)
+        return part_weights(part, self.scene.pixels.shape)
 
     def _part_vector(self, part: Part, space: models.Space, stored: np.ndarray) -> np.ndarray:
         feature = FEATURES[space.feature]
@@ -139,6 +145,8 @@ class StoredSource(Source):
 
     @cached_property
     def region_map(self) -> RegionMap:
+        if self.segmenter == "whole":  # Jigsaw stores no map, and this one is the same for every photo.
+            return self.scene.prepared(_segmenting("whole"))
         version = SEGMENTERS[self.segmenter].version
         row = self._image.region_maps.filter(segmenter=self.segmenter, version=version).first()
         if row is None:
@@ -192,6 +200,10 @@ def source_of(reference: Reference, segmenter: str) -> Source:
 
 def stored_region_map(image_id: int, preset: str, segmenter: str | None = None) -> RegionMap:
     return StoredSource(image_id, get_preset(preset).segmenter).regions_of(segmenter)
+
+
+def roi_weights(image_id: int, preset: str, parts: list[Part]) -> np.ndarray:
+    return StoredSource(image_id, get_preset(preset).segmenter).joint_weights(parts)
 
 
 @lru_cache(PREPARED_SCENES)

@@ -82,7 +82,12 @@ class Picture:
 
 
 def decode(
-    file: BinaryIO, *, page: int = 0, long_side: int = WORKING_SIDE, max_pixels: int = MAX_PIXELS
+    file: BinaryIO,
+    *,
+    page: int = 0,
+    long_side: int = WORKING_SIDE,
+    max_pixels: int = MAX_PIXELS,
+    background: str = "white",
 ) -> Picture:
     """Read one page of a seekable file, shrunk to at most `long_side` pixels a side.
 
@@ -92,7 +97,7 @@ def decode(
     # Pillow's own limit is process-wide. It stays on, since some readers allocate while opening.
     Image.MAX_IMAGE_PIXELS = max(max_pixels, MAX_PIXELS)
     try:
-        return _decode(file, page, long_side, max_pixels)
+        return _decode(file, page, long_side, max_pixels, background)
     except DecodeError:
         raise
     except Image.DecompressionBombError:
@@ -161,7 +166,7 @@ def _too_large(max_pixels: int) -> DecodeError:
     return DecodeError(f"The image has more than {max_pixels:,} pixels. Raise RBIR_MAX_PIXELS to allow it.")
 
 
-def _decode(file: BinaryIO, page: int, long_side: int, max_pixels: int) -> Picture:
+def _decode(file: BinaryIO, page: int, long_side: int, max_pixels: int, background: str) -> Picture:
     image = _open_page(file, page)
     width, height = image.size
     if width * height > max_pixels:
@@ -181,7 +186,7 @@ def _decode(file: BinaryIO, page: int, long_side: int, max_pixels: int) -> Pictu
 
     # Everything that can wait for the small copy does.
     small = to_eight_bits(image).resize(size, Image.Resampling.BICUBIC, box, reducing_gap=3.0)
-    small = to_srgb(small, image.info.get("icc_profile"))
+    small = to_srgb(small, image.info.get("icc_profile"), background)
     orientation = _orientation(image)
     if orientation in _TURNS:
         small = small.transpose(_TURNS[orientation])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from segmentation.jigsaw.settings import Jigsaw
+
 Metric = Literal["l1", "l2", "linf", "quadratic"]
 
 
@@ -24,6 +26,7 @@ class Preset:
     matcher: str = "hungarian"
     grouping: str = "reference"  # What is matched as one: a "reference", a "part" or a "pseudo_image".
     combine: str = "weighted_average"  # Joins those groups.
+    jigsaw: Jigsaw | None = None  # If set, windows over blocks take the place of regions and features.
 
 
 _SIMPLICITY = (Use("lab_moments", 2), Use("wavelet"))

@@ -23,13 +23,13 @@ def to_eight_bits(image: Image.Image) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
-def to_srgb(image: Image.Image, profile: object) -> Image.Image:
+def to_srgb(image: Image.Image, profile: object, background: str = "white") -> Image.Image:
     """Turn a result of `to_eight_bits` into RGB, through the ICC profile if that is usable."""
     alpha = image.getchannel("A") if image.mode.endswith("A") else None
     colour = image.convert(image.mode[:-1]) if alpha else image
     transform = _transform(profile, colour.mode) if isinstance(profile, bytes) else None
     colour = transform.apply(colour) if transform else colour.convert("RGB")
-    return Image.composite(colour, Image.new("RGB", image.size, "white"), alpha) if alpha else colour
+    return Image.composite(colour, Image.new("RGB", image.size, background), alpha) if alpha else colour
 
 
 @lru_cache(maxsize=8)  # A camera puts the same profile in every photo.

@@ -17,10 +17,10 @@ from search.references import selection_parts, source_of
 
 
 def answer_options(
-    photo: str, boxes: list[list[float]], regions: list[int] | None, rest: dict[str, Any]
+    photo: str, parts: list[dict[str, Any]], regions: list[int] | None, rest: dict[str, Any]
 ) -> Answer:
     named = {"image": int(photo)} if photo.isdecimal() else {"file": photo}
-    query = Query.model_validate({"references": [named | {"parts": [{"box": box} for box in boxes]}], **rest})
+    query = Query.model_validate({"references": [named | {"parts": parts}], **rest})
     if regions:
         [reference] = query.references
         source = source_of(reference, get_preset(query.preset or default_preset()).segmenter)

@@ -111,7 +111,7 @@ def test_an_empty_catalogue_says_so(data_dir):
         ({"references": []}, "references"),
         ({"references": [{}]}, "either an image id or a file"),
         ({"references": [{"image": 1, "part": []}]}, "references.0.part"),
-        ({"references": [{"image": 1, "parts": [{}]}]}, "either regions or a box"),
+        ({"references": [{"image": 1, "parts": [{}]}]}, "exactly one of regions, box"),
         ({"references": [{"image": 1, "parts": [{"box": [10, 20, 200, 300]}]}]}, "not pixels"),
         ({"references": [{"image": 1, "parts": [{"box": [0.5, 0.2, 0.1, 0.3]}]}]}, "x0 < x1"),
         ({"references": [{"image": 1, "parts": [{"box": [0, 0, float("nan"), 1]}]}]}, "finite"),

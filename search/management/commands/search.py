@@ -34,6 +34,9 @@ class Command(RbirCommand):
             help="a part, as fractions of the photo; may be repeated",
         )
         parser.add_argument("--regions", metavar="1,4", type=_list_of(int, "1,4"), help="as if clicked")
+        parser.add_argument(
+            "--mask", metavar="FILE", help="a part, as an image: white counts fully, black not"
+        )
         parser.add_argument("--preset", help="with --batch, for the lines that name none")
         parser.add_argument("-k", metavar="N", type=int, help="how many photos to list (default: 20)")
         parser.add_argument("--json", dest="as_json", action="store_true", help="print the answer as JSON")
@@ -44,16 +47,18 @@ class Command(RbirCommand):
         from search.management.searching import answer_lines, answer_options
 
         defaults = {key: options[key] for key in ("preset", "k") if options[key] is not None}
+        parts = [{"box": box} for box in options["box"] or []]
+        parts += [{"mask_file": options["mask"]}] * (options["mask"] is not None)
         catch_up()
         if options["batch"] is None:
             try:
-                found = answer_options(options["photo"], options["box"] or [], options["regions"], defaults)
+                found = answer_options(options["photo"], parts, options["regions"], defaults)
             except ValidationError as error:
                 raise CommandError(explain(error)) from error
             except QueryError as error:
                 raise CommandError(error) from error
             self.stdout.write(found.model_dump_json() if options["as_json"] else _table(found))
-        elif options["box"] or options["regions"]:
+        elif parts or options["regions"]:
             raise CommandError("With --batch, each line gives its own parts.")
         else:
             answer_lines(options["batch"], defaults, self.stdout)

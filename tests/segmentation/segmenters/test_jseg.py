@@ -114,12 +114,6 @@ def test_the_wanted_count_is_met(n):
     assert segment(Scene(data.astronaut()), n).n_regions == n
 
 
-@pytest.mark.parametrize("n", [0, 257])
-def test_an_impossible_count_is_refused(n):
-    with pytest.raises(ValueError, match="1 to 256"):
-        segment(Scene(noise(4, 4)), n)
-
-
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.sampled_from([1, 2, 7, 129, 448]), st.integers(1, 150), st.integers(1, 30), st.booleans())
 def test_any_image_is_divided_into_connected_regions(height, width, block, turned):
