@@ -4,6 +4,7 @@ from search.engine.combiners import COMBINERS
 from search.engine.metrics import METRICS, quadratic_transform
 from search.engine.plan import METHODS, Hints, Plan, Reference, Term
 from search.engine.ranking import Hit, Match, Ranking, Stats
+from search.engine.rows import Rows, RowStats, nearest_rows
 from search.engine.strategies import nearest_images, run
 from search.matching.matchers import MATCHERS
 
@@ -18,9 +19,12 @@ __all__ = [
     "Plan",
     "Ranking",
     "Reference",
+    "RowStats",
+    "Rows",
     "Stats",
     "Term",
     "nearest_images",
+    "nearest_rows",
     "quadratic_transform",
     "run",
 ]

@@ -61,18 +61,18 @@ def _combine_operands(problem: Problem, distances: NDArray, count: int) -> None:
 
 
 @kernel
-def _rows_between(images: NDArray, first: int, end: int) -> int:
+def rows_between(images: NDArray, first: int, end: int) -> int:
     return images[end - 1].row + images[end - 1].regions - images[first].row
 
 
 @kernel
-def _end_of_block(problem: Problem, first: int, stop: int, most_rows: int) -> int:
+def end_of_block(problem: Problem, first: int, stop: int, most_rows: int) -> int:
     """How far the images from ``first`` on follow each other in every file, and fit in a block."""
     stop = min(stop, problem.run_ends[first], first + most_rows)
     for source in range(len(problem.images)):
         images = problem.images[source]
-        while _rows_between(images, first, stop) > most_rows:
-            stop = first + max((stop - first) * most_rows // _rows_between(images, first, stop), 1)
+        while rows_between(images, first, stop) > most_rows:
+            stop = first + max((stop - first) * most_rows // rows_between(images, first, stop), 1)
     # Codes are read in whole groups, so going through a short stretch of filtered images costs nothing.
     end, gap = first + 1, GROUP_ROWS // problem.most_regions
     for position in range(first + 1, stop):
@@ -88,7 +88,7 @@ def _quick_bounds(problem: Problem, number: int, first: int, end: int, scratch: 
     """Lower bounds on one operand's distances, for the images whose matrices are in the block."""
     operand, out = problem.operands[number], scratch.operands[number]
     images = problem.images[operand.source]
-    rows = _rows_between(images, first, end)
+    rows = rows_between(images, first, end)
     top, left = combine_terms(
         problem.features, problem.terms, operand, scratch.block, scratch.columns, rows, LOWER
     )
@@ -115,9 +115,9 @@ def first_bounds(problem: Problem, start: int, fine: bool, scratch: Scratch, out
         if not problem.allowed[first]:
             first += 1
             continue
-        end = _end_of_block(problem, first, stop, scratch.block.shape[1] - SPARE_COLUMNS)
+        end = end_of_block(problem, first, stop, scratch.block.shape[1] - SPARE_COLUMNS)
         for number in range(len(problem.features)):
-            rows = _rows_between(problem.images[problem.features[number].source], first, end)
+            rows = rows_between(problem.images[problem.features[number].source], first, end)
             bound_feature(problem, number, first, rows, fine, LOWER, scratch)
         for number in range(len(problem.operands)):
             _quick_bounds(problem, number, first, end, scratch)

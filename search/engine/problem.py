@@ -73,7 +73,7 @@ class Layout:
         for reference, weight in zip(plan.references, weights, strict=True):
             self._add_reference(reference, weight, combiner.share(weight, weights))
 
-        snapshots = features.snapshots
+        self.snapshots = snapshots = features.snapshots
         joined = join(snapshots, self._same_regions)
         segments, *others = (snapshot.records for snapshot in snapshots)
         records, queries, dim_weights = features.arrays()

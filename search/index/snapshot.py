@@ -97,6 +97,14 @@ class Snapshot:
         """The ids, rising."""
         return self._by_oid[0]
 
+    @cached_property
+    def ranks(self) -> NDArray[np.int64]:
+        """Each position's rank by id."""
+        return np.argsort(self._by_oid[1])
+
+    def positions_of_ranks(self, ranks: NDArray[np.int64]) -> NDArray[np.int64]:
+        return self._by_oid[1][ranks]
+
     def __iter__(self) -> Iterator[Entry]:
         """The images, by rising id."""
         return map(self.entry, self._by_oid[1])
