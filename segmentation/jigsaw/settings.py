@@ -11,6 +11,8 @@ MAX_WINDOWS = 65_535  # An index numbers an image's rows with 16 bits.
 MAX_WINDOW_SIZES = 8
 MIN_BLOCK, MAX_BLOCK = 4, 64
 MAX_STEP = 64
+MAX_DOMINANT = 4
+MAX_RADIUS = 0.25  # Of a window's side. Ranking time grows with its square.
 
 BLOCK_FEATURE_SIZES = {
     "intensity": 1,
@@ -23,7 +25,7 @@ BLOCK_FEATURE_SIZES = {
     "coarseness": 1,
     "contrast": 1,
     "directionality": 1,
-    **{f"dominant{n}": 3 * n for n in range(1, 5)},
+    **{f"dominant{n}": 3 * n for n in range(1, MAX_DOMINANT + 1)},
 }
 BLOCK_FEATURE_NAMES = tuple(BLOCK_FEATURE_SIZES)
 
