@@ -116,7 +116,7 @@ def _distances(
     height: int,
     width: int,
 ) -> NDArray[np.float64]:
-    """`blocks` is maps end to end. A window is its map's first block, rows and columns, and its top and left."""
+    """`blocks` is maps end to end. A window is: its map's start, rows, columns; its top, left."""
     size = len(planes)
     patch = np.zeros((size, height * width + 2 * radius + _RUN), np.float32)
     squares, least = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)

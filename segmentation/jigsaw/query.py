@@ -19,7 +19,7 @@ REACH = 2  # The mask counts up to this many core areas away from its own, which
 
 
 class QueryMap(NamedTuple):
-    """The query's blocks, of which the first lies `top` rows and `left` columns from the core area's first."""
+    """The query's blocks. They start `top` rows and `left` columns from the core area's corner."""
 
     fvm: Floats
     weights: Floats
@@ -88,7 +88,7 @@ class Roi:
 
 
 def _without_background(pixels: NDArray[np.uint8], weights: Floats) -> NDArray[np.uint8]:
-    """Give each pixel outside the mask the colour of the nearest inside, to keep it out of the rim's blocks."""
+    """Give each pixel outside the mask the nearest colour inside, so that the rim's blocks stay pure."""
     if weights.all():
         return pixels
     rows, columns = distance_transform_edt(weights == 0, return_distances=False, return_indices=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+MAP_VERSION = 1  # Bump when feature vector maps or signatures change, so that stored ones are made again.
 SHORT_SIDE = 256  # Pixels. Blocks and windows are measured on the image at this size.
 MAX_ASPECT = 16  # A longer strip is squeezed to this, which bounds its map and its windows.
 MAX_WINDOWS = 65_535  # An index numbers an image's rows with 16 bits.
