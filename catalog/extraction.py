@@ -9,7 +9,7 @@ from django.conf import settings
 
 from catalog import previews
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors, content_hash
-from catalog.spaces import encoders, is_current
+from catalog.spaces import BLOCKS, encoders, is_current, map_settings
 from catalog.walk import claims_to_be_image
 from segmentation.decode import DecodeError, NotAnImage, count_pages, decode
 from segmentation.features import FEATURES
@@ -89,7 +89,13 @@ def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: 
         raise Paused(f"The data folder cannot be written to: {error.strerror}.") from error
 
     page, scene = Page(image), Scene(picture.pixels, encoders(1))
-    for name in sorted({space.segmenter for space in spaces}):
+    for space in spaces:
+        if space.segmenter == BLOCKS:
+            from segmentation.jigsaw.blocks import feature_map  # Loaded only by those who use Jigsaw.
+
+            blocks = feature_map(scene, *map_settings(space.feature))
+            page.vectors.append(Vectors(image=image, space=space, data=space.pack(blocks)))
+    for name in sorted({space.segmenter for space in spaces} - {BLOCKS}):
         segmenter = SEGMENTERS[name]
         rows = RegionMap.objects.filter(**same_image, segmenter=name, version=segmenter.version)
         if stored and not force and (row := rows.first()):

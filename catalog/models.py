@@ -169,7 +169,7 @@ class Space(models.Model):
 
     segmenter = models.CharField(max_length=40)
     segmenter_version = models.PositiveIntegerField()
-    feature = models.CharField(max_length=40)
+    feature = models.CharField(max_length=200)
     feature_version = models.PositiveIntegerField()
     dtype = models.CharField(max_length=4)
     size = models.PositiveIntegerField()
@@ -193,6 +193,11 @@ class Space(models.Model):
     def unpack(self, data: bytes | memoryview) -> np.ndarray:
         values = np.frombuffer(data, self.dtype)[0 if self.is_static else 1 :]
         return values.reshape(-1, self.size).astype(np.float32)
+
+    def unpack_map(self, data: bytes | memoryview) -> np.ndarray:
+        """A feature vector map, (rows, columns, size), which was packed row by row."""
+        values = np.frombuffer(data, self.dtype)
+        return values[1:].reshape(int(values[0]), -1, self.size)
 
 
 class Vectors(models.Model):

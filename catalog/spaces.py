@@ -10,46 +10,69 @@ from catalog.models import Image, Library, Space
 from catalog.preset_names import get_preset
 from segmentation.encoder import Encoders
 from segmentation.features import FEATURES
+from segmentation.jigsaw.settings import MAP_VERSION, map_size
 from segmentation.presets import PRESETS
 from segmentation.segmenters import SEGMENTERS
 
+# Jigsaw's feature vector maps are a space too. Its "regions" are the rows of blocks, and its feature is
+# the block size and the block features, as in "8:lab+contrast".
+BLOCKS = "blocks"
+
+
+def map_feature(block: int, features: Iterable[str]) -> str:
+    return f"{block}:{'+'.join(features)}"
+
+
+def map_settings(feature: str) -> tuple[tuple[str, ...], int]:
+    """The block features and the block size that `map_feature` named."""
+    block, features = feature.split(":")
+    return tuple(features.split("+")), int(block)
+
+
+def _versions(segmenter: str, feature: str) -> tuple[int, int]:
+    if segmenter == BLOCKS:
+        return MAP_VERSION, MAP_VERSION
+    return SEGMENTERS[segmenter].version, FEATURES[feature].version
+
 
 def space_key(segmenter: str, feature: str) -> dict[str, str | int]:
-    return {
-        "segmenter": segmenter,
-        "segmenter_version": SEGMENTERS[segmenter].version,
-        "feature": feature,
-        "feature_version": FEATURES[feature].version,
-    }
+    versions = dict(zip(("segmenter_version", "feature_version"), _versions(segmenter, feature), strict=True))
+    return {"segmenter": segmenter, "feature": feature, **versions}
 
 
 def is_current(space: Space) -> bool:
     """Whether today's code makes the space's vectors."""
-    if space.segmenter not in SEGMENTERS or space.feature not in FEATURES:
-        return False
-    return all(
-        getattr(space, key) == value for key, value in space_key(space.segmenter, space.feature).items()
-    )
+    known = space.segmenter == BLOCKS or (space.segmenter in SEGMENTERS and space.feature in FEATURES)
+    versions = space.segmenter_version, space.feature_version
+    return known and versions == _versions(space.segmenter, space.feature)
 
 
 def _pairs(presets: Iterable[str]) -> list[tuple[str, str]]:
-    return sorted(
-        {(preset.segmenter, use.feature) for preset in map(get_preset, presets) for use in preset.features}
-    )
+    pairs = set()
+    for preset in map(get_preset, presets):
+        pairs |= {(preset.segmenter, use.feature) for use in preset.features}
+        if jigsaw := preset.jigsaw:
+            pairs |= {
+                (BLOCKS, map_feature(jigsaw.block, names)) for names in (jigsaw.signature, jigsaw.ranking)
+            }
+    return sorted(pairs)
+
+
+def _layout(segmenter: str, feature: str) -> dict[str, object]:
+    if segmenter == BLOCKS:
+        return {"dtype": "<f4", "size": map_size(map_settings(feature)[0]), "is_static": False}
+    return {
+        "dtype": np.dtype(FEATURES[feature].dtype).newbyteorder("<").str,
+        "size": FEATURES[feature].size,
+        "is_static": SEGMENTERS[segmenter].static_regions is not None,
+    }
 
 
 def spaces_of(presets: Iterable[str]) -> list[Space]:
     """The spaces that these presets search, made if they are new."""
     return [
-        Space.objects.get_or_create(
-            **space_key(segmenter, feature),
-            defaults={
-                "dtype": np.dtype(FEATURES[feature].dtype).newbyteorder("<").str,
-                "size": FEATURES[feature].size,
-                "is_static": SEGMENTERS[segmenter].static_regions is not None,
-            },
-        )[0]
-        for segmenter, feature in _pairs(presets)
+        Space.objects.get_or_create(**space_key(*pair), defaults=_layout(*pair))[0]
+        for pair in _pairs(presets)
     ]
 
 
@@ -75,6 +98,7 @@ def models_of(presets: Iterable[str]) -> set[str]:
     return {
         model
         for segmenter, feature in _pairs(presets)
+        if segmenter != BLOCKS
         for model in (SEGMENTERS[segmenter].model, FEATURES[feature].model)
         if model
     }

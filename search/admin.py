@@ -6,4 +6,4 @@ from search.models import Statistics
 
 @admin.register(Statistics)
 class StatisticsAdmin(ReadOnlyAdmin):
-    list_display = ["space", "quadratic", "images", "distinct", "log_position"]
+    list_display = ["space", "variant", "images", "distinct", "log_position"]

@@ -5,12 +5,14 @@ import time
 
 from catalog.changes import chunks
 from catalog.models import Image
+from catalog.preset_names import get_preset
 from search import engine
 from search.index import DynRegFile, IndexDamaged
-from search.planning import Planned, plan_query
-from search.query import Answer, Match, Query, QueryError, Result
+from search.planning import Planned, default_preset, plan_query
+from search.query import JIGSAW_KEYS, Answer, Found, Match, Query, QueryError, Result, refuse_keys
 from search.scores import CORRESPONDENCES
 from segmentation.encoder import ModelUnavailable
+from segmentation.presets import Preset
 
 
 def answer(query: Query) -> Answer:
@@ -28,33 +30,24 @@ def answer(query: Query) -> Answer:
 
 def _answer(query: Query) -> Answer:
     started = time.perf_counter()
-    planned = plan_query(query)
-    ranking = engine.run(planned.plan)
-    results = _results(query, planned, ranking)
+    preset = get_preset(query.preset or default_preset())
+    if preset.jigsaw:
+        from search.jigsaw import find_windows  # Loaded only by those who use Jigsaw.
+
+        found = find_windows(query, preset.jigsaw)
+    else:
+        found = _find_regions(query, preset)
+    results = _results(query, found)
     elapsed_ms = round(1000 * (time.perf_counter() - started), 2)
-    return Answer(results=results, stats=vars(ranking.stats) | {"elapsed_ms": elapsed_ms})
+    return Answer(results=results, stats=found.stats | {"elapsed_ms": elapsed_ms})
 
 
-def _results(query: Query, planned: Planned, ranking: engine.Ranking) -> list[Result]:
-    paths: dict[int, str] = {}
-    for chunk in chunks([hit.oid for hit in ranking]):
-        paths.update(Image.objects.visible().filter(pk__in=chunk).values_list("pk", "file__name"))
-    results: list[Result] = []
-    for hit in ranking:
-        score = CORRESPONDENCES[query.correspondence].score(hit.distance / planned.mean_distance)
-        if hit.oid in paths and score >= query.min_score:
-            matches = [_match(match, planned) for match in hit.matches]
-            results.append(
-                Result(
-                    rank=len(results) + 1,
-                    image=hit.oid,
-                    path=paths[hit.oid],
-                    distance=hit.distance,
-                    score=score,
-                    matches=matches,
-                )
-            )
-    return results
+def _find_regions(query: Query, preset: Preset) -> Found:
+    refuse_keys(query, JIGSAW_KEYS, "only to Jigsaw")
+    planned = plan_query(query, preset)
+    ranking = engine.run(planned.plan)
+    hits = [(hit.oid, hit.distance, [_match(match, planned) for match in hit.matches]) for hit in ranking]
+    return Found(hits, planned.mean_distance, vars(ranking.stats))
 
 
 def _match(match: engine.Match, planned: Planned) -> Match:
@@ -62,6 +55,23 @@ def _match(match: engine.Match, planned: Planned) -> Match:
     return Match(
         reference=reference, part=part, region=match.region, box=list(match.box), distance=match.distance
     )
+
+
+def _results(query: Query, found: Found) -> list[Result]:
+    paths: dict[int, str] = {}
+    for chunk in chunks([image for image, _, _ in found.hits]):
+        paths.update(Image.objects.visible().filter(pk__in=chunk).values_list("pk", "file__name"))
+    results: list[Result] = []
+    for image, distance, matches in found.hits:
+        score = CORRESPONDENCES[query.correspondence].score(distance / found.mean_distance)
+        if image in paths and score >= query.min_score:
+            rank = len(results) + 1
+            results.append(
+                Result(
+                    rank=rank, image=image, path=paths[image], distance=distance, score=score, matches=matches
+                )
+            )
+    return results
 
 
 def warm_up_engine() -> None:

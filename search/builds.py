@@ -1,5 +1,6 @@
 """Where index files are. A build is the files that were made with one fit of the statistics."""
 
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -12,11 +13,13 @@ from django.db.models import QuerySet
 from filelock import FileLock
 
 from catalog.models import Space
-from catalog.spaces import is_current
+from catalog.preset_names import get_preset
+from catalog.spaces import BLOCKS, indexed_presets, is_current, map_feature, space_key
 from search.index import DynRegFile, IndexDamaged, VAFile
 from search.models import Statistics
 from search.normalisation import Normalisation
 from segmentation.features import FEATURES
+from segmentation.jigsaw.settings import Jigsaw
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +42,28 @@ def _file_type(normalisation: Normalisation) -> type[DynRegFile]:
 
 @dataclass(frozen=True)
 class Index:
-    """A space's vectors made searchable. A quadratic form is applied at index time, so it has its own."""
+    """A space's vectors made searchable. What is applied at index time, such as a form, has its own."""
 
     space: Space
     quadratic: bool = False
+    jigsaw: Jigsaw | None = None  # The space then holds maps, and the index their windows' signatures.
+
+    @property
+    def variant(self) -> str:
+        if self.jigsaw:
+            return "-".join(["step", str(self.jigsaw.step), "windows", *map(str, self.jigsaw.windows)])
+        return "quadratic" if self.quadratic else ""
 
     def __str__(self) -> str:
-        return f"{self.space}-quadratic" if self.quadratic else str(self.space)
+        return f"{self.space}-{self.variant}" if self.variant else str(self.space)
 
     @property
     def folder(self) -> Path:
-        return settings.DATA_DIR / "index" / str(self)
+        return settings.DATA_DIR / "index" / re.sub("[:+]", "-", str(self))
 
     @property
     def statistics(self) -> QuerySet[Statistics]:
-        return self.space.statistics.filter(quadratic=self.quadratic).defer("arrays").order_by("pk")
+        return self.space.statistics.filter(variant=self.variant).defer("arrays").order_by("pk")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -103,7 +113,19 @@ class Index:
                 shutil.rmtree(folder)
 
 
+def map_space(block: int, features: tuple[str, ...]) -> Space | None:
+    return Space.objects.filter(**space_key(BLOCKS, map_feature(block, features))).first()
+
+
+def signature_index(jigsaw: Jigsaw) -> Index | None:
+    space = map_space(jigsaw.block, jigsaw.signature)
+    return Index(space, jigsaw=jigsaw) if space else None
+
+
 def all_indexes() -> list[Index]:
-    spaces = list(filter(is_current, Space.objects.order_by("pk")))
+    spaces = list(filter(is_current, Space.objects.exclude(segmenter=BLOCKS).order_by("pk")))
     with_form = [space for space in spaces if FEATURES[space.feature].quadratic_form is not None]
-    return [Index(space) for space in spaces] + [Index(space, quadratic=True) for space in with_form]
+    jigsaws = filter(None, (get_preset(name).jigsaw for name in indexed_presets()))
+    # Presets that differ only in their ranking features share an index.
+    signatures = {str(index): index for index in map(signature_index, jigsaws) if index}
+    return [*map(Index, spaces), *(Index(space, quadratic=True) for space in with_form), *signatures.values()]

@@ -1,8 +1,13 @@
 """The only writer of index files. It follows the MetaDB's change log, and never runs in a request."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
+from itertools import tee
 
-from catalog.models import Counter, Job, RegionMap, Space
+import numpy as np
+
+from catalog.models import Counter, Job, RegionMap
 from search.builds import Build, Index, all_indexes
 from search.index import IndexDamaged, VAFile
 from search.models import Statistics
@@ -10,6 +15,8 @@ from search.refit import fresh_statistics
 
 logger = logging.getLogger(__name__)
 STEP_IMAGES = 1_000
+Stored = dict[int, bytes | memoryview]  # Packed vectors by image id.
+Commit = Callable[..., None]
 
 
 def catch_up() -> None:
@@ -37,47 +44,62 @@ def _advance(index: Index, statistics: Statistics) -> None:
         return
     if build.index.log_position > Counter.row().number:
         raise IndexDamaged("it is ahead of the MetaDB, which must have been put back from a backup")
-    while _follow_log(index.space, build):
+    while _follow_log(index, build):
         pass
 
 
 def rebuild(index: Index, statistics: Statistics, beside: Build | None = None) -> None:
     """Replay the log into a new build, and switch to it. The build in use keeps following meanwhile."""
     build = index.start_build(statistics)
-    while _follow_log(index.space, build):
+    while _follow_log(index, build):
         if beside:
-            _follow_log(index.space, beside)
+            _follow_log(index, beside)
     index.switch_to(build)
     index.statistics.filter(pk__lt=statistics.pk).delete()
 
 
-def _follow_log(space: Space, build: Build) -> bool:
+def _follow_log(index: Index, build: Build) -> bool:
     """Apply the next changes in one atomic step. Returns whether there may be more."""
-    log = space.changes.filter(number__gt=build.index.log_position).order_by("number")
+    log = index.space.changes.filter(number__gt=build.index.log_position).order_by("number")
     numbers = dict(log.values_list("image_id", "number")[:STEP_IMAGES])
     if not numbers:
         return False
-    rows = space.vectors.filter(image__in=numbers, image__file__isnull=False).order_by("image_id")
-    vectors = {
-        pk: build.normalisation.apply(space.unpack(data)) for pk, data in rows.values_list("image", "data")
-    }
-    position = max(numbers.values())
-    if isinstance(build.index, VAFile):
-        build.index.add_many(
-            vectors, (row for [row] in vectors.values()), delete=numbers, log_position=position
-        )
-    else:
-        stored = RegionMap.objects.filter(
-            image__in=vectors, segmenter=space.segmenter, version=space.segmenter_version
-        )
-        # An image that is reindexed between the two reads has a later change, which puts it right.
-        maps = [row for row in stored.defer("ree") if len(row.span_array()) == len(vectors[row.image_id])]
-        build.index.add_many(
-            [row.image_id for row in maps],
-            (vectors[row.image_id] for row in maps),
-            spans=(row.span_array() for row in maps),
-            geometry=(row.geometry_array() for row in maps),
-            delete=numbers,
-            log_position=position,
-        )
+    rows = index.space.vectors.filter(image__in=numbers, image__file__isnull=False).order_by("image_id")
+    commit = partial(build.index.add_many, delete=numbers, log_position=max(numbers.values()))
+    add = _add_windows if index.jigsaw else _add_static if isinstance(build.index, VAFile) else _add_regions
+    add(index, build, dict(rows.values_list("image", "data")), commit)
     return len(numbers) == STEP_IMAGES
+
+
+def _add_static(index: Index, build: Build, stored: Stored, commit: Commit) -> None:
+    commit(stored, (build.normalisation.apply(index.space.unpack(data))[0] for data in stored.values()))
+
+
+def _add_regions(index: Index, build: Build, stored: Stored, commit: Commit) -> None:
+    space = index.space
+    vectors = {pk: space.unpack(data) for pk, data in stored.items()}
+    rows = RegionMap.objects.filter(
+        image__in=stored, segmenter=space.segmenter, version=space.segmenter_version
+    )
+    # An image that is reindexed between the two reads has a later change, which puts it right.
+    maps = [row for row in rows.defer("ree") if len(row.span_array()) == len(vectors[row.image_id])]
+    commit(
+        [row.image_id for row in maps],
+        (build.normalisation.apply(vectors[row.image_id]) for row in maps),
+        spans=(row.span_array() for row in maps),
+        geometry=(row.geometry_array() for row in maps),
+    )
+
+
+def _add_windows(index: Index, build: Build, stored: Stored, commit: Commit) -> None:
+    """An image's windows go in as its regions, so that each row carries (image, window)."""
+    from segmentation.jigsaw.signatures import signatures  # Loaded only by those who use Jigsaw.
+
+    assert index.jigsaw
+    first, second = tee(signatures(index.space.unpack_map(data), index.jigsaw) for data in stored.values())
+    commit(stored, (vectors for vectors, _ in first), geometry=(_box_geometry(boxes) for _, boxes in second))
+
+
+def _box_geometry(boxes: np.ndarray) -> np.ndarray:
+    starts, ends = boxes[:, :2], boxes[:, 2:]
+    return np.column_stack([boxes, (ends - starts).prod(axis=1), (starts + ends) / 2])

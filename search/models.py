@@ -15,7 +15,9 @@ class Statistics(models.Model):
     space = models.ForeignKey(Space, models.CASCADE, related_name="statistics")
     # Is in the name of the build's folder, so that files left by another MetaDB are never taken for ours.
     key = models.UUIDField(default=uuid.uuid4, unique=True)
-    quadratic = models.BooleanField(default=False, help_text="With the feature's quadratic form applied.")
+    variant = models.CharField(
+        max_length=200, blank=True, help_text="Which of the space's indexes it is for."
+    )
     log_position = models.BigIntegerField()
     images = models.PositiveIntegerField(help_text="In the collection at the time.")
     distinct = models.PositiveIntegerField(help_text="The same without near-duplicates, estimated.")

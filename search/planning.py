@@ -9,7 +9,6 @@ import numpy as np
 from django.db.models import Exists, OuterRef
 
 from catalog.models import Image, Space
-from catalog.preset_names import get_preset
 from catalog.spaces import indexed_presets, space_key
 from search import engine
 from search.builds import Build, Index
@@ -54,8 +53,7 @@ class Planned:
     mean_distance: float  # Between unrelated things, in the units of the plan's distances.
 
 
-def plan_query(query: Query) -> Planned:
-    preset = get_preset(query.preset or default_preset())
+def plan_query(query: Query, preset: Preset) -> Planned:
     uses = query.features or [
         FeatureUse(name=u.feature, weight=u.weight, metric=u.metric) for u in preset.features
     ]
@@ -90,7 +88,7 @@ def plan_query(query: Query) -> Planned:
         method=query.method,
         use_penalty=query.hints.use_penalty,
         only=query.only,
-        exclude=query.exclude + _just_removed(measures[0][0]),
+        exclude=query.exclude + just_removed(measures[0][0].space, measures[0][0].build),
         combine=query.combine or ("weighted_average" if weighted else preset.combine),
         matcher=matcher,
         max_distance=reach * mean_distance * (1 + 1e-9),  # The score itself decides at the very edge.
@@ -158,8 +156,8 @@ def _terms(source: Source, parts: list[Part], measures: list[Measure], mixed: bo
         )
 
 
-def _just_removed(measure: Measure) -> list[int]:
+def just_removed(space: Space, build: Build) -> list[int]:
     """Images that have gone from the MetaDB, which the index has yet to learn."""
-    pending = measure.space.changes.filter(number__gt=measure.build.index.log_position)
+    pending = space.changes.filter(number__gt=build.index.log_position)
     shown = Image.objects.visible().filter(pk=OuterRef("image_id"))
     return list(pending.filter(~Exists(shown)).values_list("image_id", flat=True))

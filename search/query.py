@@ -1,6 +1,7 @@
 """The one Query that the pages and the command line share, and the Answer to it."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -165,6 +166,16 @@ class Query(Strict):
         return self
 
 
+JIGSAW_KEYS = ("candidates", "radius")
+
+
+def refuse_keys(query: Query, keys: Iterable[str], applies: str) -> None:
+    """A key that would change nothing must not seem to have been obeyed."""
+    for key in keys:
+        if getattr(query, key) != Query.model_fields[key].default:
+            raise QueryError(f'"{key}" applies {applies}.')
+
+
 class Match(BaseModel):
     reference: int
     part: int
@@ -173,6 +184,14 @@ class Match(BaseModel):
     distance: float
     # Jigsaw's: where the whole reference photo lies over the hit. It may overhang.
     frame: list[float] | None = Field(default=None, exclude_if=lambda frame: frame is None)
+
+
+class Found(NamedTuple):
+    """What a search gives, before its hits are named and scored."""
+
+    hits: list[tuple[int, float, list[Match]]]  # Image, distance and matches, best first.
+    mean_distance: float  # Between unrelated things.
+    stats: dict[str, Any]
 
 
 class Result(BaseModel):

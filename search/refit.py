@@ -15,12 +15,15 @@ from segmentation.segmenters import SEGMENTERS
 SAMPLE_IMAGES = 2_000
 SAMPLE_CANDIDATES = 10_000
 SETTLED_IMAGES = 20_000  # Statistics from this many distinct images are not fitted again.
+SIGNATURE_FACTOR = 14  # A mean and a deviation for each of a window's seven regions.
 NEAR_DUPLICATE_CORRELATION = 0.95
 
 
 def fresh_statistics(index: Index, importing: bool) -> Statistics | None:
     """The index's latest statistics, fitted now if they are due. None if it never had an image."""
     latest = index.statistics.last()
+    if index.jigsaw:
+        return latest or _unnormalised(index)
     if latest is None or _is_outgrown(latest, importing):
         return _fit(index) or latest
     return latest
@@ -32,6 +35,14 @@ def _is_outgrown(statistics: Statistics, importing: bool) -> bool:
         return False
     changes = statistics.space.changes.filter(number__gt=statistics.log_position).count()
     return changes >= statistics.images * (1 if importing else 0.1)
+
+
+def _unnormalised(index: Index) -> Statistics:
+    """Signatures are compared as they are, so this row only names the build."""
+    fitted = normalisation.fit([np.zeros((1, SIGNATURE_FACTOR * index.space.size), np.float32)], "none")
+    return index.space.statistics.create(
+        variant=index.variant, log_position=0, images=0, distinct=0, arrays=Statistics.pack(fitted)
+    )
 
 
 def _fit(index: Index) -> Statistics | None:
@@ -59,7 +70,7 @@ def _fit(index: Index) -> Statistics | None:
         static_regions=SEGMENTERS[space.segmenter].static_regions or 0,
     )
     return space.statistics.create(
-        quadratic=index.quadratic,
+        variant=index.variant,
         log_position=log_position,
         images=images,
         distinct=images * len(distinct) // len(candidates),

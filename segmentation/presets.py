@@ -112,4 +112,11 @@ PRESETS = {
         features=(Use("colour_histogram", 4, "l1"), Use("gabor", 2), Use("fourier")),
         matcher="best",
     ),
+    "jigsaw": Preset(
+        label="Painted area (Jigsaw)",
+        description="Paint what matters, and find its pattern of colours anywhere in a photo, at any size.",
+        segmenter="whole",
+        features=(),
+        jigsaw=Jigsaw(),
+    ),
 }

@@ -22,6 +22,8 @@ from search.query import MAX_K
 from search.references import FileSource, selection_parts
 from segmentation.decode import decode
 from segmentation.features import FEATURES
+from segmentation.jigsaw.blocks import feature_map
+from segmentation.jigsaw.signatures import signatures
 from segmentation.regions import box_weights
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
@@ -118,6 +120,11 @@ def _index_ms(preset_name: str, paths: tuple[Path, ...]) -> float:
         started = time.perf_counter()
         with path.open("rb") as file:
             scene = Scene(decode(file, max_pixels=site.MAX_PIXELS).pixels, encoders(1))
+        if jigsaw := preset.jigsaw:
+            maps = {
+                names: feature_map(scene, names, jigsaw.block) for names in {jigsaw.signature, jigsaw.ranking}
+            }
+            signatures(maps[jigsaw.signature], jigsaw)
         region_map = segmenter.segment(scene, None)
         for use in preset.features:
             segmenter.describe(scene, region_map, FEATURES[use.feature])
