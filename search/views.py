@@ -1,12 +1,15 @@
 """The page on which a person points at something, and the page of what was found."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+import numpy as np
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from catalog.models import Image, RegionMap
@@ -14,13 +17,18 @@ from catalog.preset_names import get_preset
 from catalog.spaces import presets_of
 from search import references
 from search.answers import answer
-from search.outlines import Overlay, overlay
+from search.masks import part_weights
+from search.outlines import Overlay, landed, overlay
 from search.planning import default_preset
 from search.query import MAX_PARTS, Part, Query, QueryError, Reference, Result
 from search.selection import LAST_PAGE, PAGE_SIZE, Selection
 from segmentation import ree, regions
 from segmentation.encoder import ModelUnavailable
+from segmentation.jigsaw.core_area import core_area
 from segmentation.segmenters import SEGMENTERS
+
+MASK_CELLS = 256  # Along the photo's long side, in the grid that is painted.
+TOP_LEVEL = 15  # The strongest paint, as in mask.js.
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Hit:
     result: Result
     image: Image
     overlay: Overlay
-    selection: Selection  # The matched regions, as the start of another search.
+    selection: Selection  # What was matched, as the start of another search.
 
 
 def _explains_refusals(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -49,12 +57,43 @@ def _photo(image_id: int) -> Image:
 def _parts(region_map: regions.RegionMap, selection: Selection) -> list[Part]:
     parts = references.selection_parts(region_map, selection.regions, selection.segmenter)
     parts += [Part(box=box) for box in selection.boxes]
+    parts += [Part(polygon=polygon) for polygon in selection.polygons]
+    if selection.mask is not None:
+        parts.append(Part(mask=selection.mask))
     if len(parts) > MAX_PARTS:
         raise QueryError(f"A search has at most {MAX_PARTS} parts, and this one has {len(parts)}.")
     return parts
 
 
-def _hits(found: list[Result], preset: str) -> list[Hit]:
+def _core_area(selection: Selection, parts: list[Part]) -> list[float] | None:
+    if not (parts and get_preset(selection.preset).jigsaw):
+        return None
+    return core_area(references.roi_weights(selection.image, selection.preset, parts))
+
+
+def _canvas_mask(photo: Image, text: str | None) -> dict[str, Any]:
+    """The address's mask on the grid that the brush paints."""
+    shape = [
+        math.ceil(side * MASK_CELLS / max(photo.width, photo.height)) for side in (photo.height, photo.width)
+    ]
+    weights = np.zeros(shape) if text is None else part_weights(Part(mask=text), shape)
+    levels = np.rint(weights * TOP_LEVEL).astype(np.uint8)
+    return {"width": shape[1], "height": shape[0], "runs": ree.runs_text(levels), "text": text}
+
+
+def _jigsaw_hits(found: list[Result], preset: str, query: Overlay) -> list[Hit]:
+    photos = Image.objects.visible().select_related("file").in_bulk([result.image for result in found])
+    hits = []
+    for result in found:
+        if photo := photos.get(result.image):
+            [match] = result.matches
+            assert match.frame
+            again = Selection(image=photo.pk, box=[[round(edge, 4) for edge in match.box]], preset=preset)
+            hits.append(Hit(result, photo, landed(query, match.frame, photo.width, photo.height), again))
+    return hits
+
+
+def _region_hits(found: list[Result], preset: str) -> list[Hit]:
     segmenter = get_preset(preset).segmenter
     rows = RegionMap.objects.filter(
         image__in=[result.image for result in found],
@@ -80,25 +119,41 @@ def image(request: HttpRequest, image_id: int) -> HttpResponse:
     region_map = references.stored_region_map(photo.pk, selection.preset, selection.segmenter)
     height, width = region_map.labels.shape
     picked = [region for part in _parts(region_map, selection) for region in part.regions or []]
+    preset = get_preset(selection.preset)
     canvas = {
         "width": width,
         "height": height,
         "runs": ree.runs_text(region_map.labels),
         "regions": region_map.leaves_of(picked),
         "boxes": selection.boxes,
+        "polygons": selection.polygons,
+        "mask": _canvas_mask(photo, selection.mask),
+        "core_url": reverse("core", args=[photo.pk]) if preset.jigsaw else None,
     }
     references.warm_up(photo, selection.preset)
-    preset = get_preset(selection.preset)
     context = {
         "image": photo,
         "selection": selection,
         "canvas": canvas,
+        "tool": "brush" if preset.jigsaw or selection.mask else "point",
         "preset": preset,
         "presets": {name: get_preset(name) for name in dict.fromkeys([*presets, selection.preset])},
         "segmenter": selection.segmenter or preset.segmenter,
         "segmenters": list(SEGMENTERS),
     }
     return render(request, "search/image.html", context)
+
+
+@require_safe
+def core(request: HttpRequest, image_id: int) -> HttpResponse:
+    """The core area of the selection in the address, for the canvas to show while a person paints."""
+    try:
+        selection = Selection.parse(request.GET, image=image_id)
+        photo = _photo(selection.image)
+        region_map = references.stored_region_map(photo.pk, selection.preset, selection.segmenter)
+        return JsonResponse({"core": _core_area(selection, _parts(region_map, selection))})
+    except (QueryError, ModelUnavailable) as error:
+        return JsonResponse({"error": str(error)}, status=400)
 
 
 @require_safe
@@ -112,12 +167,19 @@ def results(request: HttpRequest) -> HttpResponse:
     reference = Reference(image=photo.pk, parts=parts)
     # One hit more than is shown tells whether there is another page.
     found = answer(Query(references=[reference], preset=selection.preset, k=end + 1, exclude=[photo.pk]))
+    preset, shown = get_preset(selection.preset), found.results[end - PAGE_SIZE : end]
+    outlined = overlay(region_map, enumerate(parts), _core_area(selection, parts))
+    hits = (
+        _jigsaw_hits(shown, selection.preset, outlined)
+        if preset.jigsaw
+        else _region_hits(shown, selection.preset)
+    )
     context = {
         "image": photo,
         "selection": selection,
-        "overlay": overlay(region_map, enumerate(parts)),
-        "preset": get_preset(selection.preset),
-        "hits": _hits(found.results[end - PAGE_SIZE : end], selection.preset),
+        "overlay": outlined,
+        "preset": preset,
+        "hits": hits,
         "stats": found.stats,
         "previous_url": page > 1 and selection.results_url(page - 1),
         "next_url": len(found.results) > end and page < LAST_PAGE and selection.results_url(page + 1),

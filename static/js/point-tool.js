@@ -1,62 +1,44 @@
 // Pointing at the canvas: a click toggles a region, a double click selects all, a drag draws a box.
 
-const SLOP_PIXELS = 8; // A hand that moves less than this meant to click.
+import { onDrag } from "./drag.js";
+
 const THINNEST_BOX = 0.002;
 const STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
-export function usePointTool(canvas) {
+function boxOf(points) {
+  const [[ax, ay], [bx, by]] = [points[0], points.at(-1)];
+  return [Math.min(ax, bx), Math.min(ay, by), Math.max(ax, bx), Math.max(ay, by)];
+}
+
+export function usePointTool(canvas, signal) {
   const { element, map, selection } = canvas;
-  let press = null;
-  let dragging = false;
+  const on = (type, listener) => element.addEventListener(type, listener, { signal });
+  const hover = (region) => canvas.show({ hovered: region });
 
-  const regionAt = (event) => map.regionAt(...canvas.locate(event));
-  const boxTo = (event) => {
-    const [[ax, ay], [bx, by]] = [canvas.locate(press), canvas.locate(event)];
-    return [Math.min(ax, bx), Math.min(ay, by), Math.max(ax, bx), Math.max(ay, by)];
-  };
-  const release = () => {
-    press = canvas.draft = null;
-    dragging = false;
-  };
+  canvas.show({ edges: true });
+  signal.addEventListener("abort", () => canvas.show({ edges: false, hovered: null }));
 
-  element.addEventListener("pointerdown", (event) => {
-    // A second finger means a pinch.
-    if (event.button !== 0 || !event.isPrimary) return release();
-    press = event;
-    element.setPointerCapture(event.pointerId);
+  onDrag(canvas, signal, {
+    move: (points, moved) => moved && canvas.show({ draft: { box: boxOf(points) } }),
+    finish(points, moved) {
+      const box = boxOf(points);
+      if (!moved) selection.toggle(map.regionAt(...points[0]));
+      else if (Math.min(box[2] - box[0], box[3] - box[1]) > THINNEST_BOX) selection.addBox(box);
+    },
   });
 
-  element.addEventListener("pointermove", (event) => {
-    if (press) dragging ||= Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > SLOP_PIXELS;
-    if (dragging) canvas.draft = boxTo(event);
-    canvas.hovered = dragging || event.pointerType === "touch" ? null : regionAt(event);
+  on("pointermove", (event) => {
+    hover(canvas.view.draft || event.pointerType === "touch" ? null : map.regionAt(...canvas.locate(event)));
   });
+  on("dblclick", () => selection.selectAll());
+  for (const type of ["pointerleave", "blur"]) on(type, () => hover(null));
 
-  element.addEventListener("pointerup", (event) => {
-    if (dragging) {
-      const box = boxTo(event);
-      if (Math.min(box[2] - box[0], box[3] - box[1]) > THINNEST_BOX) selection.addBox(box);
-    } else if (press) {
-      selection.toggle(regionAt(press));
-    }
-    release();
-  });
-
-  element.addEventListener("pointercancel", release);
-  element.addEventListener("dblclick", () => selection.selectAll());
-  for (const type of ["pointerleave", "blur"]) element.addEventListener(type, () => (canvas.hovered = null));
-
-  element.addEventListener("keydown", (event) => {
+  on("keydown", (event) => {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
-    if (event.key in STEPS) {
-      canvas.hovered = canvas.hovered === null ? 0 : (canvas.hovered + STEPS[event.key] + map.size) % map.size;
-    } else if (event.key === " " && canvas.hovered !== null) {
-      selection.toggle(canvas.hovered);
-    } else if (event.key === "Escape" && press) {
-      release();
-    } else {
-      return;
-    }
+    const { hovered } = canvas.view;
+    if (event.key in STEPS) hover(hovered === null ? 0 : (hovered + STEPS[event.key] + map.size) % map.size);
+    else if (event.key === " " && hovered !== null) selection.toggle(hovered);
+    else return;
     event.preventDefault();
   });
 }

@@ -3,18 +3,20 @@
 const OUTSIDE = -1;
 const SMOOTHING_PASSES = 8;
 
+/** `runs` is REE1.0 as text: "length,region,length,region...", row by row. */
+export function labelsOf({ width, height, runs }) {
+  const labels = new Uint8Array(width * height);
+  const numbers = runs.split(",").map(Number);
+  for (let i = 0, start = 0; i < numbers.length; start += numbers[i], i += 2) {
+    labels.fill(numbers[i + 1], start, start + numbers[i]);
+  }
+  return labels;
+}
+
 export class RegionMap {
-  /** `runs` is REE1.0 as text: "length,region,length,region...", row by row. */
-  constructor(width, height, runs) {
-    this.width = width;
-    this.height = height;
-    this.size = 0;
-    this.labels = new Uint8Array(width * height);
-    const numbers = runs.split(",").map(Number);
-    for (let i = 0, start = 0; i < numbers.length; start += numbers[i], i += 2) {
-      this.labels.fill(numbers[i + 1], start, start + numbers[i]);
-      this.size = Math.max(this.size, numbers[i + 1] + 1);
-    }
+  constructor(width, height, labels) {
+    Object.assign(this, { width, height, labels });
+    this.size = labels.reduce((most, label) => Math.max(most, label)) + 1;
   }
 
   /** The region at a point given as fractions of the photo. */

@@ -1,8 +1,9 @@
 // The results page: trace each matched region over its photo.
 
-import { RegionMap } from "./region-map.js";
+import { labelsOf, RegionMap } from "./region-map.js";
 
 for (const path of document.querySelectorAll(".overlay path[data-runs]")) {
   const { width, height } = path.ownerSVGElement.viewBox.baseVal;
-  path.setAttribute("d", new RegionMap(width, height, path.dataset.runs).outline([1]));
+  const labels = labelsOf({ width, height, runs: path.dataset.runs });
+  path.setAttribute("d", new RegionMap(width, height, labels).outline([1]));
 }

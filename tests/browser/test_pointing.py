@@ -1,5 +1,3 @@
-from urllib.parse import parse_qs, urlsplit
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -7,8 +5,7 @@ from scipy import ndimage
 
 from search.references import stored_region_map
 from segmentation import ree
-
-PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True}
+from tests.browser.canvas import PHONE, drag, drag_finger, expect_parts, in_address, on_screen, paint_at
 
 
 @pytest.fixture
@@ -25,42 +22,6 @@ def deep_inside(mask):
 
 def inside_region(image, region):
     return deep_inside(stored_region_map(image.pk, "objects").labels == region)
-
-
-def on_screen(page, point):
-    box = page.locator("#canvas[width]").bounding_box()
-    return box["x"] + point[0] * box["width"], box["y"] + point[1] * box["height"]
-
-
-def drag(page, start, end):
-    page.mouse.move(*on_screen(page, start))
-    page.mouse.down()
-    page.mouse.move(*on_screen(page, end), steps=4)
-    page.mouse.up()
-
-
-def paint_at(page, point):
-    """What the canvas has put over the photo there."""
-    red, _, _, alpha = page.evaluate(
-        """async ([x, y]) => {
-            await new Promise(requestAnimationFrame);
-            const canvas = document.querySelector("#canvas");
-            const copy = new OffscreenCanvas(1, 1).getContext("2d");
-            copy.drawImage(canvas, -Math.floor(x * canvas.width), -Math.floor(y * canvas.height));
-            return [...copy.getImageData(0, 0, 1, 1).data];
-        }""",
-        [float(value) for value in point],
-    )
-    return "clear" if alpha == 0 else "light" if red > 128 else "dark"
-
-
-def in_address(page, name):
-    values = parse_qs(urlsplit(page.url).query).get(name, [])
-    return [[float(number) for number in value.split(",")] for value in values]
-
-
-def expect_parts(page, *names):
-    expect(page.locator("#parts .name")).to_have_text(list(names))
 
 
 def test_hover_highlights_and_clicks_toggle_the_region_under_the_pointer(cat, page):
@@ -145,10 +106,7 @@ def test_a_finger_can_search_on_a_phone(cat, open_page):
     page.touchscreen.tap(*on_screen(page, inside_region(cat, 4)))
     expect_parts(page, "1 region")
 
-    finger = page.context.new_cdp_session(page)
-    for kind, point in [("Start", (0.2, 0.2)), ("Move", (0.4, 0.5)), ("Move", (0.7, 0.8)), ("End", None)]:
-        points = [dict(zip("xy", on_screen(page, point), strict=True))] if point else []
-        finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    drag_finger(page, (0.2, 0.2), (0.4, 0.5), (0.7, 0.8))
     expect_parts(page, "1 region", "Box 1")
     np.testing.assert_allclose(in_address(page, "box"), [[0.2, 0.2, 0.7, 0.8]], atol=0.01)
 
@@ -166,8 +124,9 @@ def test_an_outline_encloses_its_regions_pixels(page, seed):
     labels[:6, :6] = np.indices((6, 6)).sum(axis=0) % 2
     enclosed = page.evaluate(
         """async (runs) => {
-            const { RegionMap } = await import("/static/js/region-map.js");
-            const path = new Path2D(new RegionMap(80, 60, runs).outline([0, 2]));
+            const { labelsOf, RegionMap } = await import("/static/js/region-map.js");
+            const labels = labelsOf({ width: 80, height: 60, runs });
+            const path = new Path2D(new RegionMap(80, 60, labels).outline([0, 2]));
             const context = new OffscreenCanvas(80, 60).getContext("2d");
             const encloses = (_, i) => context.isPointInPath(path, (i % 80) + 0.5, Math.floor(i / 80) + 0.5);
             return Array.from({ length: 80 * 60 }, encloses);
@@ -187,6 +146,7 @@ def test_any_indexed_preset_and_any_segmenter_can_be_chosen(cat, page):
     expect(page.get_by_label("Find").locator("option")).to_have_text(
         ["Things of this kind", "This very thing"]
     )
+    page.wait_for_load_state()
     with page.expect_navigation(url="**segmenter=static"):
         page.get_by_label("Regions by").select_option("static")
     page.mouse.click(*on_screen(page, (0.5, 0.5)))

@@ -1,9 +1,12 @@
+import base64
+import io
 import json
 import re
 import shutil
 from html import unescape
 
 import numpy as np
+import PIL.Image
 import pytest
 from django.db import connection
 from django.http import QueryDict
@@ -36,6 +39,12 @@ def canvas_data(response):
     return json.loads(re.search(r'id="canvas-data"[^>]*>(.*?)</script>', response.text)[1])
 
 
+def mask_text(greys):
+    file = io.BytesIO()
+    PIL.Image.fromarray(np.uint8(greys)).save(file, "PNG")
+    return base64.urlsafe_b64encode(file.getvalue()).decode().rstrip("=")
+
+
 def hits(response):
     """The HTML of each hit."""
     assert response.status_code == 200
@@ -51,7 +60,7 @@ def link(html, marker):
     return found and unescape(found[1])
 
 
-@pytest.mark.parametrize("url", ["/images/1/", "/search/?image=1"])
+@pytest.mark.parametrize("url", ["/images/1/", "/images/1/core/", "/search/?image=1"])
 def test_strangers_are_sent_to_sign_in(data_dir, client, url):
     assert client.get(url)["Location"].startswith("/login/")
 
@@ -86,6 +95,41 @@ def test_the_page_shows_the_engines_ranks_scores_and_regions(owner_client, cat):
         assert re.findall(r"line part-(\d)", html) == [str(match.part) for match in result.matches]
         for runs, match in zip(outlines, result.matches, strict=True):
             assert (labels_from(runs, region_map.labels.shape) == region_map.mask([match.region])).all()
+
+
+def test_the_canvas_gets_the_addresss_mask_on_its_own_grid(owner_client, cat):
+    greys = np.random.default_rng(0).integers(0, 16, (171, 256)) // 5 * 5
+    text = mask_text(greys * 17)
+    data = canvas_data(owner_client.get(f"/images/{cat.pk}/?mask={text}&polygon=0,0,.5,0,.5,1"))
+    assert (labels_from(data["mask"]["runs"], greys.shape) == greys).all()
+    assert data["mask"]["text"] == text
+    assert data["polygons"] == [[[0, 0], [0.5, 0], [0.5, 1]]]
+
+
+def test_masks_and_polygons_search_with_any_kind_of_preset(owner_client, photos):
+    presets = ["jigsaw", "static", "whole", "thesis"]
+    import_now(photos, presets)
+    cat = Image.objects.get(file__name="chelsea.png")
+    parts = [Part(polygon=[(0.1, 0.1), (0.5, 0.1), (0.3, 0.9)]), Part(mask=mask_text([[0, 90, 255]] * 2))]
+    for preset in presets:
+        query = Query(references=[Reference(image=cat.pk, parts=parts)], preset=preset, exclude=[cat.pk])
+        url = f"/search/?image={cat.pk}&polygon=.1,.1,.5,.1,.3,.9&mask={parts[1].mask}&preset={preset}"
+        response = owner_client.get(url)
+        assert names(response) == [result.path for result in answer(query).results] != []
+        assert ('class="core"' in response.text) == (preset == "jigsaw")
+        assert len(hits(owner_client.get(link(hits(response)[0], 'class="again"')))) == 5
+        assert len(hits(owner_client.get(f"/search/?image={cat.pk}&preset={preset}"))) == 5
+
+
+def test_the_core_area_is_a_square_on_the_selection(owner_client, photos):
+    import_now(photos / "trip", ["jigsaw"])
+    url = f"/images/{Image.objects.get().pk}/core/?preset=jigsaw"
+    core = owner_client.get(f"{url}&box=.25,.5,.5,.75").json()["core"]
+    np.testing.assert_allclose(core, [0.25, 0.5, 0.5, 0.75], atol=0.03)
+    assert owner_client.get(url).json() == {"core": None}
+    refusal = owner_client.get(f"{url}&mask={mask_text([[0]])}")
+    assert refusal.status_code == 400
+    assert "The mask is empty" in refusal.json()["error"]
 
 
 def test_selecting_everything_is_the_whole_photo(owner_client, cat):
@@ -142,6 +186,15 @@ def test_bad_parameters_are_refused_with_the_cause(owner_client, cat, photos):
         "box=.5,0,.2,1": "x0 &lt; x1",
         "box=0,0,nan,1": "finite",
         "regions=0" + "&box=0,0,1,1" * 256: "at most 256 parts",
+        "polygon=0,0,1,1": "at least 3",
+        "polygon=0,0,1,1,0,1,1": "polygon.0.3",
+        "polygon=0,0,100,0,0,100": "less than or equal to",
+        "mask=": "Cannot read the mask",
+        "mask=é": "Cannot read the mask",
+        "mask=bm90IGEgUE5H": "Cannot read the mask",
+        "mask=a&mask=b": "at most one mask",
+        f"mask={mask_text(np.zeros((20, 30)))}": "The mask is empty",
+        f"mask_file={photos / 'rocket.jpg'}": "not permitted",
         "preset=<b>": "&lt;b&gt;",
         "page=0": "greater than or equal to 1",
         "page=417": "less than or equal to 416",
@@ -182,10 +235,21 @@ def test_names_stay_text(owner_client, cat):
 
 sides = st.lists(st.floats(0, 1), min_size=2, max_size=2, unique=True).map(sorted)
 boxes = st.tuples(sides, sides).map(lambda xy: [xy[0][0], xy[1][0], xy[0][1], xy[1][1]])
+polygons = st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), min_size=3, max_size=6)
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
-@given(st.lists(st.integers(0, 510), max_size=5), st.lists(boxes, max_size=3), st.integers(1, 416))
-def test_the_address_reproduces_the_selection(regions, boxes, page):
-    selection = Selection(image=7, regions=regions, box=boxes, preset="objects", page=page)
-    assert Selection.parse(QueryDict(selection.results_url(page).partition("?")[2])) == selection
+@given(
+    st.builds(
+        Selection,
+        image=st.just(7),
+        regions=st.lists(st.integers(0, 510), max_size=5),
+        box=st.lists(boxes, max_size=3),
+        polygon=st.lists(polygons, max_size=2),
+        mask=st.none() | st.text("Az09+/-_="),
+        preset=st.just("objects"),
+        page=st.integers(1, 416),
+    )
+)
+def test_the_address_reproduces_the_selection(selection):
+    assert Selection.parse(QueryDict(selection.results_url(selection.page).partition("?")[2])) == selection
