@@ -15,7 +15,7 @@ from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 from search.engine.dots import TILE
-from search.engine.lanes import BYTES, FLOATS, I32, I64, WORDS, at, call, each, load_slice, spread
+from search.engine.lanes import BYTES, FLOATS, I32, I64, WORDS, at, call, each, load_slice, prefetch, spread
 from search.engine.metrics import L1, L2, LINF
 from search.index.codes import (
     ERROR_L1,
@@ -40,15 +40,15 @@ def _absolute(builder: Any, values: Any) -> Any:
     return call(builder, f"llvm.fabs.v{GROUP_ROWS}f32", FLOATS, values)
 
 
-def _greater(builder: Any, first: Any, second: Any) -> Any:
+def greater(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
 # How each metric takes one more difference into its total.
-_ACCUMULATE = {
+ACCUMULATE = {
     L1: lambda builder, total, difference: builder.fadd(total, _absolute(builder, difference)),
     L2: lambda builder, total, difference: _multiply_add(builder, difference, difference, total),
-    LINF: lambda builder, total, difference: _greater(builder, total, _absolute(builder, difference)),
+    LINF: lambda builder, total, difference: greater(builder, total, _absolute(builder, difference)),
 }
 
 
@@ -85,10 +85,10 @@ def _emit_norms(builder: Any, metric: int, parts: int, arguments: Any) -> None:
             for part in range(parts):
                 weighted = value_at(builder.add(query, builder.mul(I64(part), query_stride)), d)
                 difference, total = _multiply_add(builder, weight, value, weighted), totals[part][d % 2]
-                builder.store(_ACCUMULATE[metric](builder, builder.load(total), difference), total)
+                builder.store(ACCUMULATE[metric](builder, builder.load(total), difference), total)
     for part in range(parts):
         even, odd = (builder.load(total) for total in totals[part])
-        both = _greater(builder, even, odd) if metric == LINF else builder.fadd(even, odd)
+        both = greater(builder, even, odd) if metric == LINF else builder.fadd(even, odd)
         builder.store(both, at(builder, out, I64(part), out_stride, FLOATS), align=4)
 
 
@@ -99,7 +99,7 @@ def _group_norms(parts: int) -> Callable[..., None]:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        for metric in _ACCUMULATE:
+        for metric in ACCUMULATE:
             with builder.if_then(builder.icmp_signed("==", arguments[0], ir.Constant(I64, metric))):
                 _emit_norms(builder, metric, parts, cgutils.unpack_tuple(builder, arguments[1]))
 
@@ -154,6 +154,11 @@ def weigh_query(
     )
 
 
+@kernel
+def _own_error(metric: int) -> int:
+    return ERROR_L1 if metric == L1 else ERROR_L2 if metric == L2 else ERROR_MAX
+
+
 @finite_kernel
 def _widen(
     segment: Any, metric: int, scalars: NDArray, row: int, rows: int, side: float, out: NDArray
@@ -164,8 +169,7 @@ def _widen(
     """
     low, step = row_scalars(segment, LOW, row), row_scalars(segment, STEP, row)
     error_max = row_scalars(segment, ERROR_MAX + PER_PLANE, row)
-    own = ERROR_L1 if metric == L1 else ERROR_L2 if metric == L2 else ERROR_MAX
-    error = row_scalars(segment, own + PER_PLANE, row)
+    error = row_scalars(segment, _own_error(metric) + PER_PLANE, row)
     norm = scalars[_SUM if metric == L1 else _LENGTH if metric == L2 else _LARGEST]
     per_error, per_max = np.float32(scalars[_LARGEST] * (1 + 2.0**-20)), np.float32(norm * (1 + 2.0**-20))
     # float32 rounds each difference by a share of its operands, and the total by a share of itself.
@@ -179,6 +183,17 @@ def _widen(
         rounding = constant + per_size * (abs(low[i]) + np.float32(16) * step[i])
         bound = margin * out[i] + sign * ((one if one < other else other) + rounding)
         out[i] = bound if bound > np.float32(0) else np.float32(0)
+
+
+@kernel
+def prefetch_codes(segment: Any, metric: int, row: int, rows: int) -> None:
+    """Start to fetch what ``difference_bounds`` will read for these rows."""
+    group_bytes = (segment.dim + SLICE_DIMS - 1) // SLICE_DIMS * SLICE_BYTES
+    first, stop = row // GROUP_ROWS, (row + rows + GROUP_ROWS - 1) // GROUP_ROWS
+    for which in (LOW, STEP, _own_error(metric) + PER_PLANE, ERROR_MAX + PER_PLANE):
+        prefetch(segment.scalars + 4 * (which * segment.padded_rows + row), 4 * rows)
+    for plane in (segment.coarse, segment.fine):
+        prefetch(plane + first * group_bytes, (stop - first) * group_bytes)
 
 
 @kernel

@@ -118,7 +118,7 @@ def first_bounds(problem: Problem, start: int, fine: bool, scratch: Scratch, out
         end = end_of_block(problem, first, stop, scratch.block.shape[1] - SPARE_COLUMNS)
         for number in range(len(problem.features)):
             rows = rows_between(problem.images[problem.features[number].source], first, end)
-            bound_feature(problem, number, first, rows, fine, LOWER, scratch)
+            bound_feature(problem, number, first, np.int64(0), rows, fine, LOWER, scratch)
         for number in range(len(problem.operands)):
             _quick_bounds(problem, number, first, end, scratch)
         _combine_operands(problem, scratch.operands, end - first)
@@ -147,7 +147,7 @@ def image_bound(problem: Problem, position: int, side: float, scratch: Scratch) 
     block, work = scratch.block, scratch.work
     for number in range(len(problem.features)):
         rows = regions_needed(problem, number, position)
-        bound_feature(problem, number, position, rows, np.bool_(True), side, scratch)
+        bound_feature(problem, number, position, np.int64(0), rows, np.bool_(True), side, scratch)
     for number in range(len(problem.operands)):
         operand = problem.operands[number]
         matcher, parts, image = operand.matcher, operand.parts, problem.images[operand.source, position]

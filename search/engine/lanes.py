@@ -3,9 +3,12 @@
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 from numba.core import cgutils
+from numba.extending import intrinsic
 
 from search.index.codes import GROUP_ROWS, SLICE_BYTES
+from search.index.jit import inlined_kernel
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 BYTES = ir.VectorType(I8, SLICE_BYTES)
@@ -37,9 +40,33 @@ def at(builder: Any, address: Any, number: Any, stride: Any, kind: Any) -> Any:
     return builder.inttoptr(builder.add(address, builder.mul(number, stride)), kind.as_pointer())
 
 
+def _emit_prefetch(builder: Any, place: Any) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(3), I32(1))
+
+
+@intrinsic
+def _prefetch_line(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _emit_prefetch(builder, builder.inttoptr(arguments[0], I8.as_pointer()))
+
+    return types.void(types.int64), generate
+
+
+@inlined_kernel
+def prefetch(address: int, size: int) -> None:
+    """Start to fetch ``size`` bytes, up to where ``load_ahead`` takes over."""
+    for line in range(address - address % SLICE_BYTES, address + min(size, _PREFETCH_BYTES), SLICE_BYTES):
+        _prefetch_line(line)
+
+
+def load_ahead(builder: Any, address: Any, piece: Any) -> Any:
+    """One piece of SLICE_BYTES, of a stream that is read onwards."""
+    ahead = at(builder, builder.add(address, I64(_PREFETCH_BYTES)), piece, I64(SLICE_BYTES), I8)
+    _emit_prefetch(builder, ahead)
+    return builder.load(at(builder, address, piece, I64(SLICE_BYTES), BYTES), align=1)
+
+
 def load_slice(builder: Any, address: Any, piece: Any) -> tuple[Any, Any]:
     """The codes of a slice's first four dimensions and of its last four, a byte each."""
-    ahead = at(builder, builder.add(address, I64(_PREFETCH_BYTES)), piece, I64(SLICE_BYTES), I8)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
-    packed = builder.load(at(builder, address, piece, I64(SLICE_BYTES), BYTES), align=1)
+    packed = load_ahead(builder, address, piece)
     return builder.and_(packed, each(BYTES, 15)), builder.lshr(packed, each(BYTES, 4))

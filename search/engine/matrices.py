@@ -18,9 +18,16 @@ from search.matching.matchers import usable_regions
 
 @kernel
 def bound_feature(
-    problem: Problem, number: int, position: int, rows: int, fine: bool, side: float, scratch: Scratch
+    problem: Problem,
+    number: int,
+    position: int,
+    start: int,
+    rows: int,
+    fine: bool,
+    side: float,
+    scratch: Scratch,
 ) -> None:
-    """Bound the distances from all of a feature's parts to ``rows`` rows, from an image's first on.
+    """Bound the distances from all of a feature's parts to ``rows`` rows, from an image's ``start`` on.
 
     They go to the parts' rows of ``scratch.block``, from ``scratch.columns[number]`` on. A few rows
     below are overwritten, so features must be bounded in order.
@@ -36,8 +43,8 @@ def bound_feature(
             weigh_query(
                 segment, feature, number, problem.queries, problem.dim_weights[number], scratch.weighted
             )
-    column = scratch.columns[number] = image.row % GROUP_ROWS
-    row, rows = image.row - column, (column + rows + GROUP_ROWS - 1) // GROUP_ROWS * GROUP_ROWS
+    column = scratch.columns[number] = (image.row + start) % GROUP_ROWS
+    row, rows = image.row + start - column, (column + rows + GROUP_ROWS - 1) // GROUP_ROWS * GROUP_ROWS
     if feature.euclidean:
         euclidean_bounds(segment, feature, scratch.coded, row, rows, fine, side, scratch.block)
     else:

@@ -15,6 +15,7 @@ from search.index.batch import Batch
 from search.index.codes import GROUP_ROWS, SCALARS, SLICE_DIMS
 from search.index.entry import GEOMETRY_COLUMNS, Entry
 from search.index.errors import IndexDamaged
+from search.index.extents import BLOCK_GROUPS, extent_blocks
 
 MAGIC = b"RBIRSEG\0"
 VERSION = 2
@@ -43,6 +44,7 @@ def layout(dim: int, dtype: str, images: int, rows: int) -> dict[str, Section]:
         "coarse": ("uint8", plane),
         "fine": ("uint8", plane),
         "scalars": ("float32", (SCALARS, groups * GROUP_ROWS)),
+        "extents": ("uint32", (extent_blocks(images, rows), dim, BLOCK_GROUPS)),
         "centre": ("float32", (dim,)),
         "spans": ("uint16", (rows, 2)),
         "geometry": ("float32", (rows, GEOMETRY_COLUMNS)),
@@ -58,8 +60,10 @@ def layout(dim: int, dtype: str, images: int, rows: int) -> dict[str, Section]:
 
 
 # A segment as kernels see it: the addresses of its arrays, valid while the Segment object lives.
-_ADDRESSES = ("vectors", "coarse", "fine", "scalars", "centre", "spans", "geometry")
-SEGMENT = np.dtype([(name, np.int64) for name in (*_ADDRESSES, "padded_rows", "dim", "itemsize")])
+_ADDRESSES = ("vectors", "coarse", "fine", "scalars", "extents", "centre", "spans", "geometry")
+SEGMENT = np.dtype(
+    [(name, np.int64) for name in (*_ADDRESSES, "padded_rows", "extent_blocks", "dim", "itemsize")]
+)
 
 
 class Segment:
@@ -82,7 +86,13 @@ class Segment:
         self.regions = np.diff(self.offsets)
         self._check_offsets()
         addresses = (arrays[name].ctypes.data for name in _ADDRESSES)
-        self.record = (*addresses, arrays["scalars"].shape[1], dim, self.vectors.itemsize)
+        self.record = (
+            *addresses,
+            arrays["scalars"].shape[1],
+            len(arrays["extents"]),
+            dim,
+            self.vectors.itemsize,
+        )
 
     def _read_header(self, header: bytes, dim: int, dtype: str) -> dict[str, Section]:
         if len(header) < HEADER.size or not header.startswith(MAGIC):

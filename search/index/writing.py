@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from search.index.batch import Batch
 from search.index.codes import GROUP_ROWS, SCALARS, encode
+from search.index.extents import BLOCK_GROUPS, extents
 from search.index.segment import CHECKED_FROM, HEADER, MAGIC, VERSION, Section, layout
 
 SUFFIX = ".segment"
@@ -62,7 +63,7 @@ def _write_segment(file: BinaryIO, name: bytes, batches: Iterable[Batch], dim: i
     images, rows = len(tables["oids"]), int(tables["offsets"][-1])
     sections = layout(dim, dtype, images, rows)
     tables["centre"] = _centre(file, sections["vectors"])
-    tables["scalars"] = _write_codes(file, sections, tables["centre"])
+    tables["scalars"], tables["extents"] = _write_codes(file, sections, tables["centre"])
     for section, table in tables.items():
         file.seek(sections[section].offset)
         file.write(table.data)
@@ -105,10 +106,11 @@ def _centre(file: BinaryIO, vectors: Section) -> NDArray[np.float32]:
     return np.median(np.concatenate([_read_rows(file, vectors, row, 1) for row in sample]), axis=0)
 
 
-def _write_codes(file: BinaryIO, sections: dict[str, Section], centre: NDArray) -> NDArray[np.float32]:
-    """Encode the vectors that are in the file, write both planes of codes, and return their scalars."""
+def _write_codes(file: BinaryIO, sections: dict[str, Section], centre: NDArray) -> tuple[NDArray, NDArray]:
+    """Encode the vectors in the file, write both planes of codes, and return the scalars and extents."""
     groups, *group_shape = sections["coarse"].shape
     scalars = np.zeros(sections["scalars"].shape, np.float32)
+    reaches = np.zeros(sections["extents"].shape, np.uint32)
     at_once = max(1, _CHUNK_BYTES // (GROUP_ROWS * centre.nbytes))
     turn = threading.Lock()
 
@@ -119,6 +121,9 @@ def _write_codes(file: BinaryIO, sections: dict[str, Section], centre: NDArray) 
         chunk = np.empty((SCALARS, len(vectors)), np.float32)
         encode(vectors, centre, planes, chunk)
         scalars[:, row : row + len(vectors)] = chunk
+        if len(reaches):
+            blocks, lanes = np.divmod(np.arange(group, group + planes.shape[1]), BLOCK_GROUPS)
+            reaches[blocks, :, lanes] = extents(vectors, centre)
         with turn:
             for name, plane in zip(("coarse", "fine"), planes, strict=True):
                 file.seek(sections[name].offset + group * plane[0].nbytes)
@@ -126,4 +131,4 @@ def _write_codes(file: BinaryIO, sections: dict[str, Section], centre: NDArray) 
 
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
         list(pool.map(write_from, range(0, groups, at_once)))
-    return scalars
+    return scalars, reaches

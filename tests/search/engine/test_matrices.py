@@ -32,7 +32,7 @@ def bound_matrices(index, query, fine, **options):
     problem, rows = layout.problem, layout.problem.most_regions
     for side in (LOWER, UPPER):
         scratch = new_scratch(problem)
-        bound_feature(problem, 0, 0, rows, fine, side, scratch)
+        bound_feature(problem, 0, 0, 0, rows, fine, side, scratch)
         yield scratch.block[: len(query), :rows] * problem.terms["scale"][0]
 
 

@@ -84,11 +84,43 @@ def test_ties_go_to_the_least_id_and_region(windows, metric, filters):
             assert listed(nearest_rows(index, vector, k, metric=metric, **filters)) == expected[:k]
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=5, derandomize=True, deadline=None, database=None)
+@given(seed=st.integers(0, 2**32))
+def test_extents_lose_no_row(tmp_path_factory, kind, seed):
+    """Long runs of one vector make extents as tight as rounding allows."""
+    rng, (dtype, _, draw) = np.random.default_rng(seed), KINDS[kind]
+    common = draw(rng, (30, pick(rng, [1, 3, 42, 130]))).astype(dtype)
+    stored = {oid: rng.choice(common, 5).repeat(rng.integers(13, 90, 5), axis=0) for oid in range(12, 0, -1)}
+    index = build(tmp_path_factory.mktemp("extents"), stored, dtype=dtype)
+    for metric in ORDERS:
+        for vector in (common[0], draw(rng, (1, index.dim))[0]):
+            k, exclude = pick(rng, [1, 20, 300]), rng.choice(13, 3).tolist()
+            expected = brute_force(stored, vector, metric, exclude=exclude)
+            everything = listed(nearest_rows(index, vector, 10**6, metric=metric, exclude=exclude))
+            assert_allclose([row[0] for row in everything], [row[0] for row in expected], rtol=1e-12)
+            assert listed(nearest_rows(index, vector, k, metric=metric, exclude=exclude)) == everything[:k]
+
+
+def test_a_large_collection_with_many_holes(tmp_path):
+    """More rows, and more stretches between deleted images, than a thread looks at in one go."""
+    values = np.random.default_rng(1).integers(0, 10**6, (3000, 1, 1)) + np.arange(800.0)[:, None]
+    index = build(tmp_path, dict(enumerate(values)))
+    for gone in ([], range(0, 3000, 3)):
+        index.delete(gone)
+        distances = np.abs(values - 5e5)[..., 0]
+        distances[list(gone)] = np.inf
+        for only in (range(3000), range(0, 3000, 2)):
+            best = np.argsort(distances[only], axis=None, kind="stable")[:3000]
+            rows = nearest_rows(index, [5e5], 3000, only=only)
+            assert_array_equal(rows.oids // only.step * 800 + rows.regions, best)
+
+
 def test_few_vectors_are_read(windows):
     index, stored = windows
     stats = nearest_rows(index, stored[120][0], 100).stats
     assert (stats.images, stats.rows) == (len(stored), sum(map(len, stored.values())))
-    assert 100 <= stats.measured < stats.rows / 4
+    assert 100 <= stats.measured <= stats.bounded < stats.rows / 4
 
 
 def test_an_image_may_have_the_most_regions(tmp_path):

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from search.engine import nearest_images
+from search.engine import nearest_images, nearest_rows
 from search.index import DynRegFile, IndexDamaged
 from search.index.segment import layout
 
@@ -96,3 +96,16 @@ def test_changed_bytes_crash_no_search_and_are_not_copied_by_reorganizing(index,
         assert 4 in [hit.oid for hit in nearest_images(index, ONE, method=method)]
     with pytest.raises(IndexDamaged, match="checksum"):
         index.reorganize()
+
+
+@pytest.mark.parametrize("section", ["vectors", "fine", "scalars", "extents", "centre"])
+def test_changed_bytes_crash_no_search_for_rows(tmp_path, section):
+    index = DynRegFile.create(tmp_path, 4)
+    index.add_many([1, 2], np.random.default_rng(0).random((2, 300, 4)))
+    [path] = index.folder.glob("*.segment")
+    where = layout(4, "float32", images=2, rows=600)[section]
+    overwrite(path, where.offset, b"\xff" * (where.end - where.offset))
+
+    assert set(nearest_rows(index, np.ones(4), 20).oids.tolist()) <= {1, 2}
+    with pytest.raises(IndexDamaged, match="checksum"):
+        index.verify()
