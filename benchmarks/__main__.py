@@ -11,6 +11,7 @@ BENCHMARKS = {
     "engine": "search beside NumPy, SciPy and FAISS on generated vectors, and its memory",
     "hardness": "the generated vectors beside those of a real index, whose FOLDER is given",
     "scaling": "thesis 5.1: time and candidates of each method, plotted in docs/plots",
+    "signatures": "Jigsaw's filtering beside FAISS on a FOLDER of photos, plotted in docs/plots",
     "quality": "mAP, precision and times of presets on labelled sets, through `evaluate`",
     "segmenters": "Rand index, variation of information, covering and time on BSDS",
     "indexing": "photos a second beside PyTorch, memory and disk",
