@@ -88,7 +88,11 @@ def _jigsaw_hits(found: list[Result], preset: str, query: Overlay) -> list[Hit]:
         if photo := photos.get(result.image):
             [match] = result.matches
             assert match.frame
-            again = Selection(image=photo.pk, box=[[round(edge, 4) for edge in match.box]], preset=preset)
+            # Rounded outwards, so that the smallest box keeps an area.
+            low, high = np.multiply(match.box, 1e4).reshape(2, 2)
+            again = Selection(
+                image=photo.pk, box=[(np.r_[np.floor(low), np.ceil(high)] / 1e4).tolist()], preset=preset
+            )
             hits.append(Hit(result, photo, landed(query, match.frame, photo.width, photo.height), again))
     return hits
 

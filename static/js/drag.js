@@ -39,6 +39,8 @@ export function onDrag(canvas, signal, { move, finish }) {
     release();
   });
   on("pointercancel", (event) => event.pointerId === press?.pointerId && release());
+  // Otherwise Chromium takes a quick stroke for a fling, and spends the next tap on stopping it.
+  on("touchmove", (event) => press && event.cancelable && event.preventDefault());
   on("keydown", (event) => {
     if (event.key !== "Escape" || !press) return;
     event.preventDefault();

@@ -3,7 +3,7 @@
 import { traceShape } from "./shapes.js";
 
 const SHADE = "#0b0d0d66";
-const PAINT_OPACITY = 0.34;
+const PAINT_OPACITY = 0.25;
 
 export class RegionCanvas {
   view = {

@@ -204,7 +204,7 @@ def test_a_finger_and_a_pen_can_paint_on_a_phone(cat, open_page):
     page.get_by_alt_text("chelsea.png").tap()
     drag_finger(page, (0.2, 0.3), (0.5, 0.3), (0.8, 0.3))
     expect_parts(page, "Painted mask")
-    page.get_by_role("radio", name="Eraser").check()
+    page.get_by_role("radio", name="Eraser").tap()
     pen = page.context.new_cdp_session(page)
     for kind, point in [("Pressed", (0.5, 0.1)), ("Moved", (0.5, 0.6)), ("Released", (0.5, 0.6))]:
         where = dict(zip("xy", on_screen(page, point), strict=True))
