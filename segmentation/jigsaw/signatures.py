@@ -48,7 +48,13 @@ def _windows(rows: int, columns: int, settings: Jigsaw) -> NDArray[np.int64]:
         np.meshgrid(_starts(rows, side, step), _starts(columns, side, step), [side], indexing="ij")
         for side in settings.sides
     )
-    return np.concatenate([np.stack(grid, axis=-1).reshape(-1, 3) for grid in grids])
+    return np.concatenate([_in_bands(np.stack(grid, axis=-1)) for grid in grids])
+
+
+def _in_bands(grid: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Snake through bands of four rows. The index rules out 16 windows at once if they lie close together."""
+    bands = [grid[top : top + 4].swapaxes(0, 1) for top in range(0, len(grid), 4)]
+    return np.concatenate([band[:: (-1) ** n].reshape(-1, 3) for n, band in enumerate(bands)])
 
 
 def _starts(length: int, side: int, step: int) -> list[int]:

@@ -26,7 +26,7 @@ def test_they_agree_with_plain_numpy(side, more_rows, more_columns, step, size):
         assert_allclose(vector, plain.signature(fvm[top : top + side, left : left + side]), atol=1e-3)
     assert len(np.unique(boxes, axis=0)) == len(boxes)
     assert boxes[0, :2].tolist() == [0, 0]
-    assert boxes[-1, 2:].tolist() == [1, 1]
+    assert [1, 1] in boxes[:, 2:].tolist()
 
 
 @pytest.mark.parametrize(("step", "count"), [(1, 17 + 9 * 25 + 17 * 33), (2, 9 + 5 * 13 + 9 * 17)])
