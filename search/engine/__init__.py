@@ -2,7 +2,7 @@
 
 from search.engine.combiners import COMBINERS
 from search.engine.metrics import METRICS, quadratic_transform
-from search.engine.plan import METHODS, Hints, Plan, Reference, Term
+from search.engine.plan import METHODS, Hints, Limits, Plan, Reference, Relation, Term
 from search.engine.ranking import Hit, Match, Ranking, Stats
 from search.engine.rows import Rows, RowStats, nearest_rows
 from search.engine.strategies import nearest_images, run
@@ -15,10 +15,12 @@ __all__ = [
     "METRICS",
     "Hints",
     "Hit",
+    "Limits",
     "Match",
     "Plan",
     "Ranking",
     "Reference",
+    "Relation",
     "RowStats",
     "Rows",
     "Stats",

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from search.index import DynRegFile
 from search.matching.matchers import MATCHERS
 
 METHODS = ("auto", "scan", "ssa", "noa")
+ROLES = ("all", "any", "not")
+
+Box = tuple[float, float, float, float]  # x0, y0, x1, y1, as fractions of the image.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,24 @@ class Term:
         _check_weight(self.weight)
 
 
+@dataclass(frozen=True)
+class Limits:
+    """The regions that one part may be matched to. All edges count as within."""
+
+    area: tuple[float, float] = (0.0, 1.0)  # The least and the most, as fractions of the image.
+    inner: Box | None = None  # The region's box must cover this one...
+    outer: Box | None = None  # ...and lie within this one.
+
+
+@dataclass(frozen=True)
+class Relation:
+    """How the boxes of two parts' regions must lie: ``Relation(0, 1, "above")`` puts part 0 above."""
+
+    first: int
+    second: int
+    kind: str
+
+
 @dataclass(frozen=True, eq=False)
 class Reference:
     """One query image.
@@ -50,6 +71,11 @@ class Reference:
     combine: str = "average"
     weight: float = 1.0
     areas: ArrayLike | None = None  # (parts,), for the matcher "irm_area". By default they are equal.
+    part_weights: ArrayLike | None = None  # (parts,). Only their ratios matter.
+    role: str = "all"
+    ceiling: float = 0.0  # With the role "not": the distance from which on an image pays nothing.
+    limits: Sequence[Limits | None] | None = None  # One for each part.
+    relations: Sequence[Relation] = ()
 
     def __post_init__(self) -> None:
         if not self.terms:

@@ -16,6 +16,7 @@ class Match(NamedTuple):
     region: int
     distance: float
     box: tuple[float, float, float, float]
+    terms: tuple[float, ...] = ()
 
 
 class Matchings(NamedTuple):
