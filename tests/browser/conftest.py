@@ -1,4 +1,5 @@
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
@@ -49,3 +50,21 @@ def open_page(browser, live_server, data_dir):
 @pytest.fixture
 def page(open_page):
     return open_page(viewport={"width": 1280, "height": 800})
+
+
+@pytest.fixture
+def check_accessibility():
+    """Fails on what axe-core finds serious or critical, in the light theme or the dark."""
+
+    def check(page):
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+            findings = [
+                (scheme, violation["id"], node["target"], node["failureSummary"])
+                for violation in Axe().run(page).response["violations"]
+                if violation["impact"] in ("serious", "critical")
+                for node in violation["nodes"]
+            ]
+            assert not findings
+
+    return check
