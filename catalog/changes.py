@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from catalog import previews
+from catalog import inheritance, lookups, previews
 from catalog.models import Change, Counter, File, Image, Job, Library, Vectors
 
 T = TypeVar("T")
@@ -56,12 +56,13 @@ def settle(content_hashes: Iterable[str]) -> Changed:
     contents = set(content_hashes) - {""}
     files = File.objects.filter(content_hash__in=contents, missing=False).order_by("library", "-pk")
     naming = dict(files.values_list("content_hash", "pk"))
-    renamed = []
-    for image in Image.objects.filter(content_hash__in=contents):
+    images, renamed = list(Image.objects.filter(content_hash__in=contents)), []
+    for image in images:
         if image.file_id is None or image.file_id != naming.get(image.content_hash):
             image.file_id = naming.get(image.content_hash)
             renamed.append(image)
     Image.objects.bulk_update(renamed, ["file"])
+    lookups.refresh(images)
     return set(Vectors.objects.filter(image__in=renamed).values_list("space", "image"))
 
 
@@ -69,10 +70,16 @@ def delete_orphans() -> None:
     """Delete the images that no file holds, present or missing.
 
     They are already hidden. They are kept while any job waits, because the content may turn up under
-    another name, as it does when files are renumbered.
+    another name, as it does when files are renumbered. Tags are handed on first.
     """
+    while not Job.objects.exists() and inheritance.undecided().exists():
+        with changing():
+            if not Job.objects.exists():
+                for file in inheritance.undecided()[:100]:
+                    inheritance.decide(file)
     held = File.objects.filter(content_hash=OuterRef("content_hash"))
-    orphans = Image.objects.filter(~Exists(held), file=None)
+    awaited = File.objects.exclude(former_hash="").values("former_hash")
+    orphans = Image.objects.filter(~Exists(held), file=None).exclude(content_hash__in=awaited)
     while not Job.objects.exists() and orphans.exists():
         with changing():
             if not Job.objects.exists():

@@ -14,6 +14,7 @@ from catalog.walk import claims_to_be_image
 from segmentation.decode import DecodeError, NotAnImage, count_pages, decode
 from segmentation.features import FEATURES
 from segmentation.fingerprint import fingerprint
+from segmentation.metadata import read_metadata
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
 
@@ -83,6 +84,8 @@ def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: 
     picture = decode(original, page=image.page, max_pixels=settings.MAX_PIXELS)
     image.width, image.height = picture.width, picture.height
     image.fingerprint = fingerprint(picture.pixels)
+    metadata = read_metadata(original, image.page)
+    image.taken_at, image.embedded_keywords = metadata.taken_at, metadata.keywords
     try:
         previews.save(image, "small", picture.pixels)
     except OSError as error:

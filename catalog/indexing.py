@@ -9,7 +9,7 @@ from typing import Self
 from django.db import DatabaseError, close_old_connections, connection
 from django.utils import timezone
 
-from catalog import changes, jobs
+from catalog import changes, inheritance, jobs
 from catalog.extraction import Extraction, Page, Paused, extract
 from catalog.models import Counter, File, Image, Job, RegionMap, Vectors
 from catalog.spaces import spaces_of
@@ -114,16 +114,18 @@ def _store(extraction: Extraction) -> changes.Changed:
         file.status = File.Status.UNCHANGED
     else:
         file.status = File.Status.DUPLICATE
+    inheritance.note_overwrite(file, extraction.content_hash)
     file.content_hash, file.cause = extraction.content_hash, extraction.cause
-    file.save(update_fields=["size", "mtime_ns", "content_hash", "status", "cause", "missing"])
+    file.save(update_fields=["size", "mtime_ns", "content_hash", "former_hash", "status", "cause", "missing"])
     return changed
 
 
 def _store_page(page: Page, force: bool) -> changes.Changed:
+    facts = ("width", "height", "fingerprint", "taken_at", "embedded_keywords")
     image, is_new = Image.objects.get_or_create(
         content_hash=page.image.content_hash,
         page=page.image.page,
-        defaults={name: getattr(page.image, name) for name in ("width", "height", "fingerprint")},
+        defaults={name: getattr(page.image, name) for name in facts},
     )
     page.image.pk = image.pk  # The page's other rows point at this object.
     vectors = page.vectors

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, Self, cast
@@ -78,12 +79,19 @@ class File(models.Model):
     size = models.BigIntegerField()
     mtime_ns = models.BigIntegerField(editable=False)
     content_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    # What it held before it was overwritten, until the tags of that content have been handed on.
+    former_hash = models.CharField(max_length=64, blank=True, editable=False)
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
     cause = models.TextField(blank=True)
     missing = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["library", "path"], name="one_file_per_path")]
+        indexes = [
+            models.Index(
+                fields=["former_hash"], condition=~models.Q(former_hash=""), name="overwritten_files"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -109,6 +117,8 @@ class Image(models.Model):
     width = models.PositiveIntegerField()  # Of the original, upright.
     height = models.PositiveIntegerField()
     fingerprint = models.BinaryField()  # A tiny thumbnail, to find near-duplicates by.
+    taken_at = models.DateTimeField(null=True, db_index=True, help_text="As the camera's clock showed it.")
+    embedded_keywords = models.JSONField(default=list)
     # The file that names it. While all its files are missing there is none, and the image is hidden.
     file = models.ForeignKey(File, models.SET_NULL, null=True, related_name="images")
 
@@ -120,6 +130,59 @@ class Image(models.Model):
     def __str__(self) -> str:
         name = self.file.name if self.file else f"Image {self.pk}"
         return f"{name}, page {self.page + 1}" if self.page else name
+
+
+class Tag(models.Model):
+    MAX_LENGTH = 60
+
+    name = models.CharField(max_length=MAX_LENGTH)
+    key = models.BinaryField(unique=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def key_of(name: str) -> bytes:
+        """Names that differ only in case, spacing or normal form are one tag."""
+        return " ".join(unicodedata.normalize("NFD", name).casefold().split()).encode(errors="replace")
+
+
+class Tagging(models.Model):
+    tag = models.ForeignKey(Tag, models.CASCADE, related_name="taggings", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="taggings")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tag", "image"], name="one_tagging_per_image")]
+
+    def __str__(self) -> str:
+        return f"Tag {self.tag_id} on image {self.image_id}"
+
+
+class Keyword(models.Model):
+    """A word that a visible image is found by. Derived: see `catalog.lookups`."""
+
+    word = models.BinaryField()
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["word", "image"], name="images_by_word")]
+
+    def __str__(self) -> str:
+        return bytes(self.word).decode()
+
+
+class Placement(models.Model):
+    """A folder that holds a visible image, at any depth. Derived: see `catalog.lookups`."""
+
+    parent = models.BinaryField()  # A digest of the path above the folder.
+    name = models.BinaryField()
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["parent", "name", "image"], name="images_by_folder")]
+
+    def __str__(self) -> str:
+        return bytes(self.name).decode()
 
 
 class RegionMap(models.Model):

@@ -33,17 +33,19 @@ def delete(images: Iterable[Image]) -> None:
             default_storage.delete(_name(image, size))
 
 
-def _make(image: Image, size: str) -> None:
-    file = image.file
+def read_original(image: Image, long_side: int | None = None) -> np.ndarray:
+    """Upright pixels from the original, by default at full resolution. Raises PreviewUnavailable."""
+    if image.file is None:
+        raise PreviewUnavailable(f"The original of {image} is missing.")
+    long_side = long_side or max(image.width, image.height)
     try:
-        if file is None:
-            raise PreviewUnavailable(f"The original of {image} is missing.")
-        with file.open() as original:
+        with image.file.open() as original:
             # An overwritten file would put another photo under this image's regions.
             if content_hash(original) != image.content_hash:
                 raise PreviewUnavailable(f"{image} has changed since it was indexed.")
-            picture = decode(original, page=image.page, long_side=SIDES[size], max_pixels=settings.MAX_PIXELS)
-        save(image, size, picture.pixels)
+            return decode(
+                original, page=image.page, long_side=long_side, max_pixels=settings.MAX_PIXELS
+            ).pixels
     except (OSError, DecodeError) as error:
         raise PreviewUnavailable(f"The original of {image} cannot be read.") from error
 
@@ -53,7 +55,10 @@ def open_preview(image: Image, size: str) -> BinaryIO:
     if max(image.width, image.height) <= WORKING_SIDE:
         size = "small"
     if not default_storage.exists(_name(image, size)):
-        _make(image, size)
+        try:
+            save(image, size, read_original(image, SIDES[size]))
+        except OSError as error:
+            raise PreviewUnavailable(f"The preview of {image} cannot be stored: {error.strerror}.") from error
     return cast(BinaryIO, default_storage.open(_name(image, size), "rb"))
 
 

@@ -13,7 +13,7 @@ from catalog import jobs, workers
 from catalog.changes import forget_samples
 from catalog.importing import turn_on
 from catalog.models import File, Job, Library, content_hash
-from segmentation.decode import DecodeError, decode
+from segmentation.decode import WORKING_SIDE, DecodeError, Picture, decode
 
 
 class UploadRefused(Exception):
@@ -34,18 +34,21 @@ def _library() -> Library:
     return library
 
 
-def accept(upload: UploadedFile) -> Upload:
-    """Keep an uploaded photo and queue it, ahead of any import."""
+def read_upload(upload: UploadedFile, long_side: int = WORKING_SIDE) -> Picture:
     if (upload.size or 0) > settings.MAX_UPLOAD_BYTES:
         limit = filesizeformat(settings.MAX_UPLOAD_BYTES)
         raise UploadRefused(f"The file is larger than {limit} (RBIR_MAX_UPLOAD_BYTES).")
-    content = cast(BinaryIO, upload.file)
     try:
-        decode(content, max_pixels=settings.MAX_PIXELS)
+        return decode(cast(BinaryIO, upload.file), long_side=long_side, max_pixels=settings.MAX_PIXELS)
     except DecodeError as error:
         raise UploadRefused(str(error)) from error
+
+
+def accept(upload: UploadedFile) -> Upload:
+    """Keep an uploaded photo and queue it, ahead of any import."""
+    read_upload(upload)
     upload.seek(0)
-    digest = content_hash(content)
+    digest = content_hash(cast(BinaryIO, upload.file))
     library = _library()
     # Stored under its hash: the person's file name is only ever shown.
     path = f"{digest[:2]}/{digest}"

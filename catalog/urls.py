@@ -7,5 +7,6 @@ urlpatterns = [
     path("progress/", views.progress, name="progress"),
     path("failures/", views.failures, name="failures"),
     path("upload/", views.upload, name="upload"),
+    path("tag/", views.tag, name="tag"),
     path("previews/<int:image_id>/<slug:stamp>/<slug:size>.jpg", views.preview, name="preview"),
 ]

@@ -6,13 +6,14 @@ from django.core.exceptions import BadRequest
 from django.core.files.uploadedfile import UploadedFile
 from django.core.paginator import Paginator
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
 from django.utils.cache import add_never_cache_headers, patch_cache_control
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_http_methods, require_safe
+from django.views.decorators.http import require_GET, require_http_methods, require_POST, require_safe
 
-from catalog import jobs, previews, uploads
+from catalog import jobs, previews, tags, uploads
 from catalog.models import Image, Library
 
 PAGE_SIZE = 100
@@ -74,6 +75,32 @@ def failures(request: HttpRequest) -> HttpResponse:
     files = jobs.failed_files().select_related("library").order_by("-pk")
     page = Paginator(files, PAGE_SIZE).get_page(request.GET.get("page"))
     return render(request, "catalog/failures.html", {"page": page})
+
+
+def _posted_ids(request: HttpRequest) -> list[int]:
+    """One field may list many, since Django refuses a form of more than 1,000 fields."""
+    ids = " ".join(request.POST.getlist("images")).replace(",", " ").split()
+    if not ids or not all(text.isdecimal() and len(text) < 19 for text in ids):
+        raise ValueError("Choose at least one photo.")
+    return list(map(int, ids))
+
+
+@require_POST
+def tag(request: HttpRequest) -> HttpResponse:
+    """A form is sent back to `next`. A script that accepts only JSON gets the images' tags."""
+    back = request.POST.get("next", "")
+    if not (back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)):
+        back = "/"
+    is_form = request.accepts("text/html")
+    try:
+        image_ids = _posted_ids(request)
+        change = tags.remove if request.POST.get("remove") else tags.add
+        change(image_ids, request.POST.get("tag", ""))
+    except ValueError as error:
+        if is_form:
+            return render(request, "catalog/tag_refused.html", {"cause": error, "back": back}, status=400)
+        return JsonResponse({"error": str(error)}, status=400)
+    return redirect(back) if is_form else JsonResponse({"tags": tags.of(image_ids)})
 
 
 class Receipt(TypedDict):

@@ -1,0 +1,55 @@
+"""Hands tags on when a file is overwritten. Its new content is a new image, yet the same photo to its owner.
+
+A file also gets other content when files are renumbered. The old content then turns up under another
+name, and its tags stay with it.
+"""
+
+from django.db.models import QuerySet
+
+from catalog import lookups
+from catalog.models import File, Image, Tagging
+
+
+def note_overwrite(file: File, new_content: str) -> None:
+    """Call this once the new content's images are stored, and then save the file."""
+    if new_content == file.content_hash:
+        return
+    if file.former_hash and file.content_hash:
+        decide(file)
+    # A file that was caught half written has no content, and goes on waiting with its former one.
+    former = file.former_hash or file.content_hash
+    file.former_hash = ""
+    if former == new_content or not _taggings(former).exists():
+        return
+    if _looks(former) == _looks(new_content):  # Only the metadata was edited.
+        _copy_tags(former, new_content)
+    else:
+        file.former_hash = former
+
+
+def undecided() -> QuerySet[File]:
+    return File.objects.exclude(former_hash="").exclude(content_hash="")
+
+
+def decide(file: File) -> None:
+    """For when the former content has had its chance to turn up elsewhere."""
+    if not File.objects.filter(content_hash=file.former_hash, missing=False).exists():
+        _copy_tags(file.former_hash, file.content_hash)
+    file.former_hash = ""
+    file.save(update_fields=["former_hash"])
+
+
+def _taggings(content: str) -> QuerySet[Tagging]:
+    return Tagging.objects.filter(image__content_hash=content)
+
+
+def _looks(content: str) -> list[bytes]:
+    return [bytes(image.fingerprint) for image in Image.objects.filter(content_hash=content).order_by("page")]
+
+
+def _copy_tags(former: str, content: str) -> None:
+    heirs = {image.page: image for image in Image.objects.filter(content_hash=content)}
+    given = _taggings(former).values_list("image__page", "tag")
+    rows = [Tagging(image=heirs[page], tag_id=tag) for page, tag in given if page in heirs]
+    Tagging.objects.bulk_create(rows, ignore_conflicts=True)
+    lookups.refresh(heirs.values())

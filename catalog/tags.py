@@ -1,0 +1,85 @@
+"""The names that people give to images. They live in the MetaDB alone: no original is written to."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from django.db.models import Count, Exists, OuterRef
+
+from catalog import lookups
+from catalog.changes import changing, chunks
+from catalog.models import Image, Tag, Tagging
+
+
+def clean(name: str) -> str:
+    """The name as it is stored. Raises ValueError with the cause."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    categories = {unicodedata.category(character) for character in name}
+    if categories <= {"Cf", "Zs"}:
+        raise ValueError("A tag needs a name.")
+    if len(name) > Tag.MAX_LENGTH:
+        raise ValueError(f"A tag has at most {Tag.MAX_LENGTH} characters.")
+    if categories & {"Cc", "Cs"}:
+        raise ValueError("A tag cannot hold control characters.")
+    return name
+
+
+def add(image_ids: Iterable[int], name: str) -> None:
+    """Ids of images that have gone are passed over. A tag keeps the spelling that it first had."""
+    name = clean(name)
+    for chunk in chunks(list(image_ids)):
+        with changing():
+            if images := list(Image.objects.filter(pk__in=chunk)):
+                tag, _ = Tag.objects.get_or_create(key=Tag.key_of(name), defaults={"name": name})
+                rows = [Tagging(tag=tag, image=image) for image in images]
+                Tagging.objects.bulk_create(rows, ignore_conflicts=True)
+                lookups.refresh(images)
+
+
+def remove(image_ids: Iterable[int], name: str) -> None:
+    """A tag goes with its last image."""
+    tag = Tag.objects.filter(key=Tag.key_of(clean(name)))
+    for chunk in chunks(list(image_ids)):
+        with changing():
+            Tagging.objects.filter(tag__in=tag, image__in=chunk).delete()
+            tag.filter(~Exists(Tagging.objects.filter(tag=OuterRef("pk")))).delete()
+            lookups.refresh(list(Image.objects.filter(pk__in=chunk)))
+
+
+def rename(tag: Tag, name: str) -> None:
+    """Taking another tag's name merges the two."""
+    name = clean(name)
+    image_ids = list(tag.taggings.values_list("image", flat=True))
+    if Tag.key_of(name) == bytes(tag.key):
+        Tag.objects.filter(pk=tag.pk).update(name=name)
+        add(image_ids, name)  # Its words may have changed, as from "newyork" to "NewYork".
+    else:
+        add(image_ids, name)
+        delete(tag)
+
+
+def delete(tag: Tag) -> None:
+    remove(tag.taggings.values_list("image", flat=True), tag.name)
+    Tag.objects.filter(pk=tag.pk).delete()
+
+
+def counts() -> list[tuple[str, int]]:
+    """Each tag that a visible image has, and how many have it."""
+    shown = Tagging.objects.exclude(image__in=Image.objects.filter(file=None))
+    images = dict(shown.values_list("tag").annotate(Count("image")))
+    known = Tag.objects.order_by("key").values_list("pk", "name")
+    return [(name, images[pk]) for pk, name in known if pk in images]
+
+
+def names() -> list[str]:
+    shown = Tagging.objects.filter(tag=OuterRef("pk"), image__file__isnull=False)
+    return list(Tag.objects.filter(Exists(shown)).order_by("key").values_list("name", flat=True))
+
+
+def of(image_ids: Iterable[int]) -> dict[int, list[str]]:
+    """Every id is a key, with or without tags."""
+    found: dict[int, list[str]] = {image_id: [] for image_id in image_ids}
+    for chunk in chunks(list(found)):
+        rows = Tagging.objects.filter(image__in=chunk).order_by("tag__key")
+        for image_id, name in rows.values_list("image", "tag__name"):
+            found[image_id].append(name)
+    return found
