@@ -19,8 +19,9 @@ from catalog.importing import folder_library, scan
 from catalog.spaces import fetch_models, indexed_presets
 from catalog.workers import Workers
 from rbir_site.accounts import owner_link
-from search.answers import warm_up_engine
+from search import visitors
 from search.catch_up import catch_up
+from search.warming import warm_up
 
 logger = logging.getLogger(__name__)
 HOST = "127.0.0.1"
@@ -45,7 +46,8 @@ def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> 
         workers.start()
         _in_background(server.run)
         _in_background(lambda: _repeat(catch_up, 0.5))
-        _in_background(warm_up_engine)
+        _in_background(lambda: _repeat(visitors.delete_expired, 600))
+        _in_background(lambda: warm_up(indexed_presets()))
         if library:
             _in_background(lambda: scan(library))
         link = f"http://{HOST}:{listener.getsockname()[1]}{owner_link()}"

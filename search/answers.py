@@ -1,82 +1,132 @@
 """Answers a Query: plans it, runs the engine and names the hits."""
 
-import tempfile
 import time
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from catalog.changes import chunks
 from catalog.models import Image
 from catalog.preset_names import get_preset
 from search import engine
-from search.index import DynRegFile, IndexDamaged
+from search.feedback import refine
+from search.index import IndexDamaged
 from search.planning import Planned, default_preset, plan_query
-from search.query import JIGSAW_KEYS, Answer, Found, Match, Query, QueryError, Result, refuse_keys
+from search.query import JIGSAW_KEYS, MAX_K, Query, QueryError, refuse_keys
+from search.results import Answer, Found, Hit, Match, Result
 from search.scores import CORRESPONDENCES
 from segmentation.encoder import ModelUnavailable
-from segmentation.presets import Preset
+from segmentation.fingerprint import first_of_each_kind
+
+NEAR_DUPLICATE_CORRELATION = 0.98  # Stricter than for the statistics: here a mistake hides a hit.
 
 
-def answer(query: Query) -> Answer:
-    """Raises QueryError, with a message for the person."""
+def answer(query: Query, skip: int = 0) -> Answer:
+    """The best `k` hits, less the first `skip`. Raises QueryError, with a message for the person."""
     try:
         try:
-            return _answer(query)
+            return _answer(query, skip)
         except IndexDamaged:  # A new build may have just replaced the one that we were reading.
-            return _answer(query)
+            return _answer(query, skip)
     except IndexDamaged as damage:
         raise QueryError(f"The index is being rebuilt ({damage}). Try again shortly.") from damage
     except ModelUnavailable as error:
         raise QueryError(str(error)) from error
 
 
-def _answer(query: Query) -> Answer:
-    started = time.perf_counter()
-    preset = get_preset(query.preset or default_preset())
-    if preset.jigsaw:
-        from search.jigsaw import find_windows  # Loaded only by those who use Jigsaw.
-
-        found = find_windows(query, preset.jigsaw)
-    else:
-        found = _find_regions(query, preset)
-    results = _results(query, found)
+def _answer(query: Query, skip: int) -> Answer:
+    started, k = time.perf_counter(), query.k
+    while True:
+        found = _find(query.model_copy(update={"k": k}))
+        hits = [
+            hit for hit in found.hits if not query.min_score or _score(query, found, hit) >= query.min_score
+        ]
+        kinds = _near_duplicates(hits) if query.collapse else [[hit] for hit in hits]
+        # Collapsing shortens the list, so more may have to be asked for.
+        if len(kinds) >= query.k or len(hits) < k or k == MAX_K:
+            break
+        k = min(4 * k, MAX_K)
+    results = _results(query, found, kinds[skip : query.k], skip)
     elapsed_ms = round(1000 * (time.perf_counter() - started), 2)
     return Answer(results=results, stats=found.stats | {"elapsed_ms": elapsed_ms})
 
 
-def _find_regions(query: Query, preset: Preset) -> Found:
+def _find(query: Query) -> Found:
+    preset = get_preset(query.preset or default_preset())
+    if preset.jigsaw:
+        from search.jigsaw import find_windows  # Loaded only by those who use Jigsaw.
+
+        return find_windows(query, preset.jigsaw)
     refuse_keys(query, JIGSAW_KEYS, "only to Jigsaw")
+    started = time.perf_counter()
     planned = plan_query(query, preset)
-    ranking = engine.run(planned.plan)
-    hits = [(hit.oid, hit.distance, [_match(match, planned) for match in hit.matches]) for hit in ranking]
-    return Found(hits, planned.mean_distance, vars(ranking.stats))
+    plan = planned.plan
+    if query.feedback.right or query.feedback.wrong:
+        plan = refine(plan, query.feedback.right, query.feedback.wrong)
+        plan = replace(plan, exclude=[*plan.exclude, *query.feedback.wrong])
+    described = time.perf_counter()
+    ranking = engine.run(plan)
+    seconds = {"describe_ms": described - started, "search_ms": time.perf_counter() - described}
+    hits = [Hit(hit.oid, hit.distance, partial(_matches, hit, planned)) for hit in ranking]
+    times = {stage: round(1000 * value, 2) for stage, value in seconds.items()}
+    return Found(hits, planned.mean_distance, vars(ranking.stats) | times)
+
+
+def _matches(hit: engine.Hit, planned: Planned) -> list[Match]:
+    return [_match(match, planned) for match in hit.matches]
 
 
 def _match(match: engine.Match, planned: Planned) -> Match:
     reference, part = planned.groups[match.reference].parts[match.part]
+    labels = [measure.label for measure in planned.measures[reference]]
+    # A pseudo image has more terms than features, when some are static.
+    features = dict(zip(labels, match.terms, strict=True)) if len(labels) == len(match.terms) else {}
     return Match(
-        reference=reference, part=part, region=match.region, box=list(match.box), distance=match.distance
+        reference=reference,
+        part=part,
+        region=match.region,
+        box=list(match.box),
+        distance=match.distance,
+        features=features,
     )
 
 
-def _results(query: Query, found: Found) -> list[Result]:
-    paths: dict[int, str] = {}
-    for chunk in chunks([image for image, _, _ in found.hits]):
-        paths.update(Image.objects.visible().filter(pk__in=chunk).values_list("pk", "file__name"))
-    results: list[Result] = []
-    for image, distance, matches in found.hits:
-        score = CORRESPONDENCES[query.correspondence].score(distance / found.mean_distance)
-        if image in paths and score >= query.min_score:
-            rank = len(results) + 1
-            results.append(
-                Result(
-                    rank=rank, image=image, path=paths[image], distance=distance, score=score, matches=matches
-                )
-            )
-    return results
+def _score(query: Query, found: Found, hit: Hit) -> float:
+    return CORRESPONDENCES[query.correspondence].score(hit.distance / found.mean_distance)
 
 
-def warm_up_engine() -> None:
-    """Load the kernels, or compile them on a first run, so that no person's search waits for that."""
-    with tempfile.TemporaryDirectory() as folder:
-        index = DynRegFile.create(folder, dim=1, dtype="float16")
-        index.add_many([0], [[[0.0]]])
-        engine.nearest_images(index, [[0.0]], method="noa")  # The method that uses every kernel.
+def _column(name: str, hits: list[Hit]) -> dict[int, Any]:
+    """One field of the hits' images. An image that has just been removed has none."""
+    values: dict[int, Any] = {}
+    for chunk in chunks([hit.image for hit in hits]):
+        values.update(Image.objects.visible().filter(pk__in=chunk).values_list("pk", name))
+    return values
+
+
+def _near_duplicates(hits: list[Hit]) -> list[list[Hit]]:
+    """The hits in sets of near-duplicates, each with its best first."""
+    prints = _column("fingerprint", hits)
+    hits = [hit for hit in hits if hit.image in prints]
+    firsts = first_of_each_kind([prints[hit.image] for hit in hits], NEAR_DUPLICATE_CORRELATION)
+    kinds: dict[int, list[Hit]] = {}
+    for hit, first in zip(hits, firsts.tolist(), strict=True):
+        kinds.setdefault(first, []).append(hit)
+    return list(kinds.values())
+
+
+def _results(query: Query, found: Found, kinds: list[list[Hit]], skipped: int) -> list[Result]:
+    paths = _column("file__name", [kind[0] for kind in kinds])
+    return [
+        Result(
+            rank=rank,
+            image=best.image,
+            path=paths[best.image],
+            distance=best.distance,
+            score=_score(query, found, best),
+            matches=best.matches(),
+            duplicates=[hit.image for hit in others],
+        )
+        for rank, (best, *others) in enumerate(
+            (kind for kind in kinds if kind[0].image in paths), skipped + 1
+        )
+    ]

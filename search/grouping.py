@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from search import engine
 from search.index import VAFile
+from search.query import Part, QueryError
+
+_PER_PART = ("areas", "part_weights", "limits")  # The engine's fields that have an item for each part.
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,36 +20,80 @@ class Group:
     parts: list[tuple[int, int]]
     reference: engine.Reference
 
+    def take(self, rows: list[int], **changes: Any) -> "Group":
+        """The group of some of the parts, with the relations among them."""
+        whole = self.reference
+        terms = tuple(
+            term if _is_static(term) else replace(term, vectors=np.asarray(term.vectors)[rows])
+            for term in whole.terms
+        )
+        lists = {name: getattr(whole, name) for name in _PER_PART}
+        kept: dict[str, Any] = {
+            name: [items[row] for row in rows] for name, items in lists.items() if items is not None
+        }
+        kept["relations"] = tuple(
+            engine.Relation(rows.index(relation.first), rows.index(relation.second), relation.kind)
+            for relation in whole.relations
+            if relation.first in rows and relation.second in rows
+        )
+        return Group([self.parts[row] for row in rows], replace(whole, terms=terms, **kept | changes))
+
 
 def _is_static(term: engine.Term) -> bool:
     return isinstance(term.index, VAFile)
 
 
+def split_by_role(group: Group, parts: list[Part], ceiling: float) -> tuple[list[Group], list[Group]]:
+    """The group of the "all" parts, if there are any, and a group for each "any" and "not" part."""
+    if not (group.parts and parts):
+        return [group], []
+    weight = group.reference.weight
+    alone = [
+        group.take([row], role=part.role, weight=weight * part.weight, ceiling=ceiling)
+        for row, part in enumerate(parts)
+        if part.role != "all"
+    ]
+    rows = [row for row, part in enumerate(parts) if part.role == "all"]
+    if not rows:
+        return [], alone
+    # So that a part's weight also counts against the parts of other photos.
+    return [group.take(rows, weight=weight * float(np.mean([parts[row].weight for row in rows])))], alone
+
+
 def _pseudo_image(groups: list[Group]) -> list[Group]:
     """One matching for the parts of all references, which have the same features."""
+    if len(groups) < 2:
+        return groups
     terms: list[engine.Term] = []
     for same in zip(*(group.reference.terms for group in groups), strict=True):
         if _is_static(same[0]):
             terms += [replace(term, weight=term.weight / len(same)) for term in same]
         else:
             terms.append(replace(same[0], vectors=np.concatenate([term.vectors for term in same])))
-    areas = [group.reference.areas for group in groups if group.reference.areas is not None]
-    merged = replace(groups[0].reference, terms=tuple(terms), areas=np.concatenate(areas) if areas else None)
-    return [Group([part for group in groups for part in group.parts], merged)]
+    joined: dict[str, Any] = {"relations": ()}
+    parts: list[tuple[int, int]] = []
+    for group in groups:
+        for name in _PER_PART:
+            if (items := getattr(group.reference, name)) is not None:
+                joined[name] = [*joined.get(name, []), *items]
+        joined["relations"] += tuple(
+            engine.Relation(len(parts) + relation.first, len(parts) + relation.second, relation.kind)
+            for relation in group.reference.relations
+        )
+        parts += group.parts
+    return [Group(parts, replace(groups[0].reference, terms=tuple(terms), **joined))]
 
 
 def _each_part(groups: list[Group]) -> list[Group]:
     """Every part finds its best match by itself, as in Blobworld, so that a combiner can join them."""
+    if any(group.reference.relations for group in groups):
+        raise QueryError('Relations need parts that are matched together: set "grouping" to "reference".')
     alone = [group for group in groups if not group.parts]
     for group in groups:
-        whole = group.reference
-        for row, part in enumerate(group.parts):
-            terms = tuple(
-                term if _is_static(term) else replace(term, vectors=np.asarray(term.vectors)[row : row + 1])
-                for term in whole.terms
-            )
-            weight = whole.weight / len(group.parts)
-            alone.append(Group([part], replace(whole, terms=terms, weight=weight, areas=None)))
+        if group.parts:
+            weights = np.asarray(group.reference.part_weights)
+            shares = group.reference.weight * weights / weights.sum()
+            alone += [group.take([row], weight=share) for row, share in enumerate(shares.tolist())]
     return alone
 
 

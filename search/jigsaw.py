@@ -1,5 +1,7 @@
 """Jigsaw's two phases: filter windows by their signatures, then rank them by the Image Distortion Model."""
 
+from functools import partial
+
 import numpy as np
 
 from catalog.changes import chunks
@@ -7,14 +9,15 @@ from catalog.models import Space
 from search import engine
 from search.builds import map_space, signature_index
 from search.engine.threads import run_together
-from search.planning import just_removed
-from search.query import Found, Match, Query, QueryError, refuse_keys
+from search.filtering import chosen_images
+from search.query import Query, QueryError, refuse_keys
 from search.references import source_of
+from search.results import Found, Hit, Match
 from segmentation.jigsaw.idm import landing, rank
 from segmentation.jigsaw.query import Roi
 from segmentation.jigsaw.settings import Jigsaw, map_size
 
-_REGION_KEYS = ("features", "combine_features", "matcher", "grouping", "method", "hints")
+_REGION_KEYS = ("features", "combine_features", "matcher", "grouping", "method", "hints", "feedback")
 # IDM's distance between unrelated areas, for each square root of a dimension. Block features share one range.
 _UNRELATED = 18.0
 
@@ -31,34 +34,31 @@ def find_windows(query: Query, jigsaw: Jigsaw) -> Found:
         name = f"jigsaw:{jigsaw}".rstrip(":")
         raise QueryError(f"No photo is searchable with {name} yet. Import with --presets {name}.")
 
-    exclude = query.exclude + just_removed(index.space, build)
+    only, exclude = chosen_images(query, index.space, build)
     rois, bests, stats = [], [], {"images": 0, "signatures": 0, "candidates": 0}
     for reference in query.references:
+        reference.refuse_conditions("Jigsaw")
         source = source_of(reference, "whole")
-        weights = source.joint_weights(reference.parts)
-        roi = Roi(source.scene, weights, jigsaw)
+        roi = Roi(source.scene, source.joint_weights(reference.parts), jigsaw)
         rows = engine.nearest_rows(
             build.index,
             roi.signature,
             query.candidates,
-            only=query.only,
+            only=only,
             exclude=exclude,
             positions=query.range,
         )
-        rois.append((roi, _extent(weights)))
+        rois.append((roi, source.extent(reference.parts)))
         bests.append(_best_windows(roi, rows, ranking_space, query.radius))
         stats.update(images=rows.stats.images, signatures=rows.stats.rows)
         stats["candidates"] += len(rows)
 
     ranked = sorted((distance, image) for image, distance in _combined(query, bests).items())[: query.k]
-    hits = [
-        (
-            image,
-            distance,
-            [_match(n, *rois[n], *best[image]) for n, best in enumerate(bests) if image in best],
-        )
-        for distance, image in ranked
-    ]
+
+    def matches(image: int) -> list[Match]:
+        return [_match(n, *rois[n], *best[image]) for n, best in enumerate(bests) if image in best]
+
+    hits = [Hit(image, distance, partial(matches, image)) for distance, image in ranked]
     return Found(hits, _UNRELATED * map_size(jigsaw.ranking) ** 0.5, stats)
 
 
@@ -93,12 +93,6 @@ def _combined(query: Query, bests: list[Best]) -> dict[int, float]:
     weights = [reference.weight for reference in query.references]
     combined = distances.max(axis=0) if query.combine == "and" else np.average(distances, 0, weights)
     return dict(zip(images, combined.tolist(), strict=True))
-
-
-def _extent(weights: np.ndarray) -> np.ndarray:
-    """The (x, y) corners of the box around a mask, as fractions."""
-    columns, rows = (np.flatnonzero(weights.any(axis=axis)) for axis in (0, 1))
-    return np.array([[columns[0], rows[0]], [columns[-1] + 1, rows[-1] + 1]]) / weights.shape[::-1]
 
 
 def _match(

@@ -3,6 +3,7 @@ import uuid
 from typing import Any
 
 import numpy as np
+from django.conf import settings
 from django.db import models
 
 from catalog.models import Space
@@ -41,3 +42,16 @@ class Statistics(models.Model):
                 name: array if array.ndim else array.item() for name, array in arrays.items()
             }
         return Normalisation(**fields)
+
+
+class SavedSearch(models.Model):
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="saved_searches")
+    name = models.CharField(max_length=200)
+    query = models.JSONField()  # Its parts are geometry, never region numbers, which reindexing may change.
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "saved searches"
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,14 +1,14 @@
-"""The one Query that the pages and the command line share, and the Answer to it."""
+"""The one Query that the pages and the command line share."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from datetime import date
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
-    PlainSerializer,
     ValidationError,
     field_validator,
     model_validator,
@@ -21,6 +21,9 @@ MAX_K = 10_000
 MAX_PARTS = 256
 MAX_REFERENCES = 32
 MAX_FEATURES = 16
+MAX_RELATIONS = 256
+MAX_RELATED_PARTS = 8  # Exact matching under relations grows exponentially with them.
+MAX_MARKS = 1_000
 MAX_CANDIDATES = 100_000
 MAX_MASK_CHARACTERS = 2**24
 
@@ -51,6 +54,8 @@ def _checked_box(box: list[float]) -> list[float]:
 Box = Annotated[list[float], Field(min_length=4, max_length=4), AfterValidator(_checked_box)]
 Fraction = Annotated[float, Field(ge=-0.01, le=1.01)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3, max_length=1000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
 ImageId = Annotated[int, Field(ge=0, lt=2**63)]
 Weight = Annotated[float, Field(ge=1e-6, le=1e6)]
 Combiner = Literal["and", "or", "average", "weighted_average"]
@@ -72,6 +77,16 @@ class Part(Strict):
     polygon: Polygon | None = None
     mask: Annotated[str, Field(max_length=MAX_MASK_CHARACTERS)] | None = None  # An image file, in base64.
     mask_file: str | None = None
+    weight: Weight = 1.0
+    role: Literal["all", "any", "not"] = "all"
+    # Limits on the region that it is matched to: its area, and NeTra's two rectangles.
+    size: tuple[Share, Share] | None = None
+    inner: Box | None = None
+    outer: Box | None = None
+
+    @property
+    def has_conditions(self) -> bool:
+        return bool(self.weight != 1 or self.role != "all" or self.size or self.inner or self.outer)
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -80,6 +95,8 @@ class Part(Strict):
             raise ValueError("a part has exactly one of regions, box, polygon, mask and mask_file")
         if self.segmenter and not self.regions:
             raise ValueError("only a part of regions names a segmenter")
+        if self.size and self.size[0] > self.size[1]:
+            raise ValueError("a size is [least, most] and needs least <= most")
         return self
 
 
@@ -97,26 +114,53 @@ class FeatureUse(Strict):
 Features = Annotated[list[FeatureUse], Field(min_length=1, max_length=MAX_FEATURES)]
 
 
+class Relation(Strict):
+    """``{"parts": [0, 1], "is": "left_of"}``: part 0's match is left of part 1's."""
+
+    parts: tuple[int, int]
+    kind: Literal["left_of", "right_of", "above", "below", "inside", "near"] = Field(alias="is")
+
+
 class Reference(Strict):
     """A photo and the parts of it to find. No parts means the whole photo."""
 
     image: ImageId | None = None
     file: str | None = None
+    visitor: Text | None = None  # The token of a photo that was dropped on a page.
     parts: list[Part] = Field(default=[], max_length=MAX_PARTS)
     weight: Weight = 1.0
     features: Features | None = None  # None: the query's.
+    relations: list[Relation] = Field(default=[], max_length=MAX_RELATIONS)
+    keep_layout: bool = False
 
     @model_validator(mode="after")
     def _names_one_photo(self) -> Self:
-        if (self.image is None) == (self.file is None):
+        if sum(photo is not None for photo in (self.image, self.file, self.visitor)) != 1:
             raise ValueError("a reference has either an image id or a file")
         return self
+
+    @model_validator(mode="after")
+    def _relates_its_own_parts(self) -> Self:
+        required = {number for number, part in enumerate(self.parts) if part.role == "all"}
+        if any(len(required.intersection(relation.parts)) != 2 for relation in self.relations):
+            raise ValueError(
+                'a relation joins two of the reference\'s parts, counted from 0, whose role is "all"'
+            )
+        if (self.relations or self.keep_layout) and len(required) > MAX_RELATED_PARTS:
+            raise ValueError(f"a reference with relations has at most {MAX_RELATED_PARTS} parts")
+        return self
+
+    def refuse_conditions(self, searching_with: str) -> None:
+        if self.relations or self.keep_layout or any(part.has_conditions for part in self.parts):
+            raise QueryError(
+                f"Roles, weights, limits and relations of parts do not work with {searching_with}."
+            )
 
     @field_validator("parts")
     @classmethod
     def _whole_box_is_no_part(cls, parts: list[Part]) -> list[Part]:
         """A box around everything means the whole photo, so that a flat segmenter matches every region."""
-        return [] if [part.box for part in parts] == [[0, 0, 1, 1]] else parts
+        return [] if parts == [Part(box=[0, 0, 1, 1])] else parts
 
 
 class Hints(Strict):
@@ -127,6 +171,30 @@ class Hints(Strict):
     separate_upper_bound: bool = Field(default=True, alias="CommuteUppBndSeperate")
     copy_distances: bool = Field(default=False, alias="CopyDists")
     use_penalty: bool = Field(default=True, alias="UsePenalty")
+
+
+class Filters(Strict):
+    """What `catalog.narrowing.narrow` takes."""
+
+    keywords: Text = ""
+    tags: list[Text] = Field(default=[], max_length=50)
+    folder: Text = ""
+    taken_from: date | None = None
+    taken_to: date | None = None
+    min_side: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    max_side: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    newest: ImageId | None = None
+
+
+class Feedback(Strict):
+    right: list[ImageId] = Field(default=[], max_length=MAX_MARKS)
+    wrong: list[ImageId] = Field(default=[], max_length=MAX_MARKS)
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if both := set(self.right) & set(self.wrong):
+            raise ValueError(f"image {min(both)} is marked both right and wrong")
+        return self
 
 
 class Query(Strict):
@@ -145,6 +213,9 @@ class Query(Strict):
     range: tuple[ImageId, ImageId] | None = None
     only: list[ImageId] | None = None
     exclude: list[ImageId] = []
+    filters: Filters = Filters()
+    feedback: Feedback = Feedback()
+    collapse: bool = False
     method: Literal["auto", "scan", "ssa", "noa"] = "auto"
     hints: Hints = Hints()
     # Jigsaw's: how many windows the filter passes on, and IDM's radius as a fraction of a window's side.
@@ -153,6 +224,8 @@ class Query(Strict):
 
     @model_validator(mode="after")
     def _ignores_nothing(self) -> Self:
+        if all(r.parts and all(part.role == "not" for part in r.parts) for r in self.references):
+            raise ValueError('a search needs something to find, not only "not" parts')
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("a range is [first, stop] and needs first <= stop")
         uses = [use for own in (self.features, *(r.features for r in self.references)) for use in own or []]
@@ -174,35 +247,3 @@ def refuse_keys(query: Query, keys: Iterable[str], applies: str) -> None:
     for key in keys:
         if getattr(query, key) != Query.model_fields[key].default:
             raise QueryError(f'"{key}" applies {applies}.')
-
-
-class Match(BaseModel):
-    reference: int
-    part: int
-    region: int
-    box: Annotated[list[float], PlainSerializer(lambda box: [round(value, 5) for value in box])]
-    distance: float
-    # Jigsaw's: where the whole reference photo lies over the hit. It may overhang.
-    frame: list[float] | None = Field(default=None, exclude_if=lambda frame: frame is None)
-
-
-class Found(NamedTuple):
-    """What a search gives, before its hits are named and scored."""
-
-    hits: list[tuple[int, float, list[Match]]]  # Image, distance and matches, best first.
-    mean_distance: float  # Between unrelated things.
-    stats: dict[str, Any]
-
-
-class Result(BaseModel):
-    rank: int
-    image: int
-    path: str
-    distance: float
-    score: float
-    matches: list[Match]
-
-
-class Answer(BaseModel):
-    results: list[Result]
-    stats: dict[str, int | float | str]

@@ -15,6 +15,7 @@ from catalog import models, previews
 from catalog.paths import readable, typed_path
 from catalog.preset_names import get_preset
 from catalog.spaces import encoders
+from search import visitors
 from search.masks import part_weights
 from search.query import Part, QueryError, Reference
 from segmentation.decode import DecodeError, decode
@@ -77,7 +78,7 @@ class Source(ABC):
 
     def part_vectors(self, parts: list[Part], space: models.Space) -> np.ndarray:
         """(parts, size), for a dynamic feature."""
-        parts = parts or self._everything()
+        parts = parts or self.everything()
         stored = self.region_vectors(space) if any(part.regions for part in parts) else np.empty(0)
         return np.stack([self._part_vector(part, space, stored) for part in parts])
 
@@ -104,9 +105,15 @@ class Source(ABC):
         return reduce(np.maximum, map(self._weights, parts)).astype(np.float32)
 
     def areas(self, parts: list[Part]) -> np.ndarray:
-        return np.array([self._weights(part).mean() for part in parts or self._everything()])
+        return np.array([self._weights(part).mean() for part in parts])
 
-    def _everything(self) -> list[Part]:
+    def extent(self, parts: list[Part]) -> np.ndarray:
+        """The two (x, y) corners of the box around the parts, as fractions."""
+        weights = self.joint_weights(parts)
+        columns, rows = (np.flatnonzero(weights.any(axis=axis)) for axis in (0, 1))
+        return np.array([[columns[0], rows[0]], [columns[-1] + 1, rows[-1] + 1]]) / weights.shape[::-1]
+
+    def everything(self) -> list[Part]:
         """What no parts means: the root of a tree, and otherwise every region."""
         regions = range(self.region_map.n_regions)
         return [Part(regions=[region]) for region in (regions[-1:] if self.region_map.is_tree else regions)]
@@ -163,18 +170,12 @@ class StoredSource(Source):
         return QueryError(f"{self._image} is not indexed with this preset.")
 
 
-class FileSource(Source):
-    """A file that need not be in the collection. Its regions are those that `segment` gives."""
+class OutsideSource(Source):
+    """A photo that need not be in the collection. Its regions are those that `segment` gives."""
 
-    def __init__(self, file: str, segmenter: str) -> None:
+    def __init__(self, scene: Scene, segmenter: str) -> None:
         super().__init__(segmenter)
-        path = typed_path(file)
-        try:
-            self._scene = _file_scene(path, path.stat().st_mtime_ns)
-        except OSError as error:
-            raise QueryError(f"Cannot read {readable(path)}: {error.strerror}.") from error
-        except (DecodeError, ValueError) as error:
-            raise QueryError(f"Cannot read {readable(path)}: {error}") from error
+        self._scene = scene
 
     @property
     def scene(self) -> Scene:
@@ -193,7 +194,10 @@ class FileSource(Source):
 
 def source_of(reference: Reference, segmenter: str) -> Source:
     if reference.file is not None:
-        return FileSource(reference.file, segmenter)
+        return OutsideSource(_scene_of_file(reference.file), segmenter)
+    if reference.visitor is not None:
+        visitors.open_preview(reference.visitor).close()  # A prepared scene must not outlive the photo.
+        return OutsideSource(_visitor_scene(reference.visitor), segmenter)
     assert reference.image is not None
     return StoredSource(reference.image, segmenter)
 
@@ -215,6 +219,22 @@ def _stored_scene(image: models.Image, _content_hash: str) -> Scene:
 def _file_scene(path: Path, _mtime_ns: int) -> Scene:
     with path.open("rb") as file:
         return Scene(decode(file, max_pixels=settings.MAX_PIXELS).pixels, encoders(settings.CORES))
+
+
+def _scene_of_file(file: str) -> Scene:
+    path = typed_path(file)
+    try:
+        return _file_scene(path, path.stat().st_mtime_ns)
+    except OSError as error:
+        raise QueryError(f"Cannot read {readable(path)}: {error.strerror}.") from error
+    except (DecodeError, ValueError) as error:
+        raise QueryError(f"Cannot read {readable(path)}: {error}") from error
+
+
+@lru_cache(PREPARED_SCENES)
+def _visitor_scene(token: str) -> Scene:
+    with visitors.open_preview(token) as file:
+        return Scene(decode(file).pixels, encoders(settings.CORES))
 
 
 _warmer = ThreadPoolExecutor(1, "warm-up")

@@ -1,9 +1,3 @@
-from django.urls import path
+from search.pages import comparing, keeping, pointing, results
 
-from search import views
-
-urlpatterns = [
-    path("images/<int:image_id>/", views.image, name="image"),
-    path("images/<int:image_id>/core/", views.core, name="core"),
-    path("search/", views.results, name="results"),
-]
+urlpatterns = [*pointing.urlpatterns, *results.urlpatterns, *comparing.urlpatterns, *keeping.urlpatterns]

@@ -18,8 +18,8 @@ from catalog.spaces import encoders
 from search.evaluation.experiment import Experiment, Settings, query_fields
 from search.evaluation.installation import Installation
 from search.evaluation.labelled import LabelledQuery, LabelledSet
-from search.query import MAX_K
-from search.references import FileSource, selection_parts
+from search.query import MAX_K, Reference
+from search.references import selection_parts, source_of
 from segmentation.decode import decode
 from segmentation.features import FEATURES
 from segmentation.jigsaw.blocks import feature_map
@@ -74,7 +74,7 @@ def _query(labelled: LabelledSet, query: LabelledQuery, run: Settings) -> dict[s
     file, select = str(labelled.images / query.image), run.get("select", "box")
     parts: list[dict[str, Any]] = [{"box": query.box}] if select == "box" else []
     if isinstance(select, int):
-        region_map = FileSource(file, get_preset(run["preset"]).segmenter).region_map
+        region_map = source_of(Reference(file=file), get_preset(run["preset"]).segmenter).region_map
         inside = np.bincount(
             region_map.labels.ravel(), box_weights(query.box, region_map.labels.shape).ravel()
         )

@@ -12,8 +12,9 @@ from catalog.paths import typed_path
 from catalog.preset_names import get_preset
 from search.answers import answer
 from search.planning import default_preset
-from search.query import Answer, Query, QueryError, explain
+from search.query import Query, QueryError, explain
 from search.references import selection_parts, source_of
+from search.results import Answer
 
 
 def answer_options(

@@ -15,6 +15,7 @@ from catalog.changes import chunks
 from catalog.importing import Import
 from catalog.models import Job
 from catalog.paths import printable
+from catalog.spaces import indexed_presets
 from catalog.workers import Workers
 
 POLL_SECONDS = 0.1
@@ -29,11 +30,11 @@ def index_and_wait(result: Import) -> Import:
     with Workers(0 if settings.BROKER_URL else settings.WORKERS) as workers:
         workers.tend()
         # Imported while the workers start, since loading the engine takes about as long.
-        from search.answers import warm_up_engine
+        from search.warming import warm_up
 
         pause = ""
         if result.queued:
-            warming = threading.Thread(target=warm_up_engine, daemon=True)
+            warming = threading.Thread(target=warm_up, args=[indexed_presets()], daemon=True)
             warming.start()
             pause = _wait(set(result.queued), workers)
             warming.join()

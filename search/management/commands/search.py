@@ -6,7 +6,8 @@ from pydantic import ValidationError
 
 from catalog.management.base import RbirCommand
 from catalog.paths import printable
-from search.query import Answer, QueryError, explain
+from search.query import QueryError, explain
+from search.results import Answer
 
 
 def _list_of(kind: type, example: str) -> Any:

@@ -1,0 +1,109 @@
+"""A query's features, each with the index that serves it, and the engine's terms for a reference."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catalog.models import Space
+from catalog.spaces import space_key
+from search import engine
+from search.builds import Build, Index
+from search.normalisation import reciprocal
+from search.query import FeatureUse, Part, Query, QueryError
+from search.references import Source
+from segmentation.features import FEATURES
+from segmentation.presets import Preset
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """One feature as a query uses it, with the index that serves it."""
+
+    space: Space
+    build: Build
+    metric: str
+    dim_weights: np.ndarray | None
+    weight: float
+
+    @property
+    def label(self) -> str:
+        return f"{self.space.segmenter}:{self.space.feature}" if self.is_static else self.space.feature
+
+    @property
+    def is_static(self) -> bool:
+        return bool(self.build.normalisation.static_regions)
+
+    @cached_property
+    def mean_distance(self) -> float:
+        return self.build.normalisation.mean_distance(self.metric, self.dim_weights)
+
+
+def measures_of(query: Query, preset: Preset) -> list[list[Measure]]:
+    """For each reference. Those with no features of their own share the same objects."""
+
+    def measures(uses: list[FeatureUse]) -> list[Measure]:
+        return [_measure(use, use.segmenter or preset.segmenter) for use in uses]
+
+    uses = query.features or [
+        FeatureUse(name=u.feature, weight=u.weight, metric=u.metric) for u in preset.features
+    ]
+    shared = [] if all(reference.features for reference in query.references) else measures(uses)
+    return [measures(reference.features or []) or shared for reference in query.references]
+
+
+def _measure(use: FeatureUse, segmenter: str) -> Measure:
+    has_form = FEATURES[use.name].quadratic_form is not None
+    metric = use.metric or ("quadratic" if has_form else "l2")
+    if metric == "quadratic" and not has_form:
+        raise QueryError(f"The feature {use.name} has no quadratic form.")
+    space = Space.objects.filter(**space_key(segmenter, use.name)).first()
+    build = Index(space, metric == "quadratic").current_build() if space else None
+    if space is None or build is None:
+        raise QueryError(
+            f"No photo is searchable by {use.name} over {segmenter} regions yet. Import with a preset "
+            f"that has them, or with --presets {segmenter}:{use.name}."
+        )
+    dim_weights = None
+    if use.dim_weights is not None:
+        if len(use.dim_weights) != (size := FEATURES[use.name].size):
+            raise QueryError(f"The feature {use.name} needs {size} dim_weights, not {len(use.dim_weights)}.")
+        dim_weights = np.tile(use.dim_weights, build.normalisation.static_regions or 1)
+    if use.gauss:
+        dim_weights = reciprocal(build.normalisation.deviations) * (1 if dim_weights is None else dim_weights)
+    return Measure(space, build, "l2" if metric == "quadratic" else metric, dim_weights, use.weight)
+
+
+def dynamic_segmenter(measures: list[list[Measure]]) -> str | None:
+    names = sorted({measure.space.segmenter for own in measures for measure in own if not measure.is_static})
+    if len(names) > 1:
+        raise QueryError(f"A query's dynamic features must share one segmenter, not {' and '.join(names)}.")
+    return names[0] if names else None
+
+
+def terms_of(
+    source: Source, parts: list[Part], measures: list[Measure], mixed: bool
+) -> Iterator[engine.Term]:
+    all_static = all(measure.is_static for measure in measures)
+    for measure in measures:
+        dim_weights = measure.dim_weights
+        if measure.is_static:
+            # Beside dynamic features, a static one describes the whole photo (thesis 3.4.2).
+            raw, shares = source.static_vectors(parts if all_static else [], measure.space)
+            if shares.min() < shares.max():
+                shares = np.resize(shares, measure.build.normalisation.static_regions)
+                factors = np.repeat(np.sqrt(shares / shares.mean()), raw.shape[1])
+                dim_weights = factors * (1 if dim_weights is None else dim_weights)
+        else:
+            raw = source.part_vectors(parts, measure.space)
+        yield engine.Term(
+            measure.build.index,
+            # Rounded as the index's own are, so that a stored region is at distance 0 from itself.
+            measure.build.normalisation.apply(raw).astype(measure.space.dtype),
+            penalty=1.0 if mixed else measure.mean_distance,
+            metric=measure.metric,
+            dim_weights=dim_weights,
+            weight=measure.weight,
+            scale=1 / measure.mean_distance if mixed else 1.0,
+        )

@@ -1,0 +1,3 @@
+"""One hit beside the query."""
+
+urlpatterns: list = []

@@ -1,0 +1,66 @@
+"""A Query in a form that outlives reindexing, which may number or draw an image's regions anew."""
+
+import base64
+import io
+from collections.abc import Callable
+
+import numpy as np
+import PIL.Image
+
+from catalog.preset_names import get_preset
+from search.masks import part_weights
+from search.planning import default_preset
+from search.query import Part, Query
+from search.references import Source, source_of
+from segmentation.segmenters import SEGMENTERS
+
+SAME_SHAPE = 0.95  # The intersection over union from which today's regions are the saved ones.
+
+
+def _segmenter(query: Query) -> str:
+    """The one whose regions the query's parts name."""
+    named = (use.segmenter for r in query.references for use in r.features or query.features or [])
+    dynamic = [name for name in named if name and SEGMENTERS[name].static_regions is None]
+    return dynamic[0] if dynamic else get_preset(query.preset or default_preset()).segmenter
+
+
+def _with_parts(query: Query, convert: Callable[[Source, Part], Part]) -> Query:
+    query = query.model_copy(deep=True)
+    for reference in query.references:
+        source = source_of(reference, _segmenter(query))
+        reference.parts = [convert(source, part) for part in reference.parts]
+    return query
+
+
+def as_geometry(query: Query) -> Query:
+    """The query with masks in place of region numbers, and free to find photos that are added later."""
+    saved = _with_parts(query, _as_mask)
+    saved.filters.newest = None
+    return saved
+
+
+def as_regions(query: Query) -> Query:
+    """Undo `as_geometry` wherever today's regions still have the saved shape."""
+    return _with_parts(query, _as_regions)
+
+
+def _as_mask(source: Source, part: Part) -> Part:
+    if not part.regions:
+        return part
+    buffer = io.BytesIO()
+    PIL.Image.fromarray(source.joint_weights([part]) > 0).save(buffer, "PNG", optimize=True)
+    mask = base64.urlsafe_b64encode(buffer.getvalue()).decode().rstrip("=")
+    return part.model_copy(update={"regions": None, "segmenter": None, "mask": mask})
+
+
+def _as_regions(source: Source, part: Part) -> Part:
+    if part.mask is None:
+        return part
+    labels = source.region_map.labels
+    weights = part_weights(part, labels.shape)
+    covered, sizes = np.bincount(labels.ravel(), weights.ravel()), np.bincount(labels.ravel())
+    leaves = np.flatnonzero(2 * covered > sizes)
+    shared = covered[leaves].sum()
+    if shared < SAME_SHAPE * (sizes[leaves].sum() + covered.sum() - shared):
+        return part
+    return part.model_copy(update={"regions": leaves.tolist(), "mask": None})

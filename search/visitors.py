@@ -1,0 +1,58 @@
+"""Photos that a person drops in to search with. They never join the collection, and they expire."""
+
+import secrets
+from datetime import timedelta
+from typing import BinaryIO, cast
+
+import PIL.Image
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import UploadedFile
+from django.utils import timezone
+
+from catalog.previews import SIDES
+from catalog.uploads import UploadRefused, read_upload
+from search.query import QueryError
+from segmentation.decode import encode_jpeg
+
+LIFETIME = timedelta(hours=24)
+_FOLDER = "visitors"
+
+
+def admit(upload: UploadedFile) -> str:
+    """Keep a copy without the photo's metadata, and give the token that names it."""
+    token = secrets.token_hex(16)
+    try:
+        picture = read_upload(upload, long_side=SIDES["large"])
+        default_storage.save(f"{_FOLDER}/{token}.jpg", ContentFile(encode_jpeg(picture.pixels)))
+    except UploadRefused as error:
+        raise QueryError(str(error)) from error
+    except OSError as error:
+        raise QueryError(f"The photo could not be stored: {error.strerror}.") from error
+    return token
+
+
+def _is_alive(name: str) -> bool:
+    try:
+        return default_storage.get_modified_time(name) > timezone.now() - LIFETIME
+    except FileNotFoundError:
+        return False
+
+
+def open_preview(token: str) -> BinaryIO:
+    name = f"{_FOLDER}/{token}.jpg"
+    if not (token.isascii() and token.isalnum() and len(token) == 32 and _is_alive(name)):
+        raise QueryError("That dropped photo has expired. Drop it in again.")
+    return cast(BinaryIO, default_storage.open(name, "rb"))
+
+
+def size(token: str) -> tuple[int, int]:
+    with open_preview(token) as file:
+        return PIL.Image.open(file, formats=["JPEG"]).size
+
+
+def delete_expired() -> None:
+    if default_storage.exists(_FOLDER):
+        for name in default_storage.listdir(_FOLDER)[1]:
+            if not _is_alive(f"{_FOLDER}/{name}"):
+                default_storage.delete(f"{_FOLDER}/{name}")
