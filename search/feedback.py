@@ -1,0 +1,196 @@
+"""Relevance feedback (thesis 7.2): marks move a plan's vectors, and teach it which of them matter.
+
+docs/feedback.md has the method.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from search import engine
+from search.index import VAFile
+
+Floats = NDArray[np.float64]
+
+PRIOR_MARKS = 2  # Marks that say nothing, averaged in so that one real mark cannot decide much.
+SAMPLE_IMAGES = 32  # They show what an ordinary distance is.
+# How far wrong images push. Between unit vectors only the direction counts, so a long step is safe.
+PUSH = 0.25
+UNIT_PUSH = 0.8
+LEARNING_RATE = 0.2  # A weight's logarithm changes by this much for a gap of one deviation...
+MAX_GAP = 3.0  # ...up to this many.
+_NORMS = {"l1": 1, "l2": 2, "linf": np.inf}
+
+
+@dataclass(frozen=True, eq=False)
+class _Matched:
+    """What one reference matches in some images. NaN stands where a part has no region."""
+
+    vectors: list[Floats]  # For each term, (rows, dim): the sum of what each of its rows matches.
+    distances: list[Floats]  # For each term, (images, rows).
+
+
+def refine(plan: engine.Plan, right: list[int], wrong: list[int]) -> engine.Plan:
+    """The plan after learning from the images marked right and wrong. Ids that it cannot match are ignored.
+
+    It has the same references, terms and parts, with other vectors and weights.
+    """
+    references = list(plan.references)
+    rights, wrongs = _matchings_by_reference(plan, right), _matchings_by_reference(plan, wrong)
+    required = [number for number, reference in enumerate(references) if reference.role == "all"]
+    # A wrong image may lack just one of the things asked for, so they share the blame.
+    blame = 1 / max(sum(_parts(references[number]) for number in required), 1)
+    gaps = np.zeros(len(references))
+    for number, reference in enumerate(plan.references):
+        if rights[number] or wrongs[number]:
+            good, bad = _matched(reference, rights[number]), _matched(reference, wrongs[number])
+            term_gaps = _gaps(plan, reference, good, bad)
+            references[number] = _weighted(_moved(reference, good, bad, blame), term_gaps)
+            gaps[number] = np.mean([gap.mean() for gap in term_gaps])
+    combine, weights = _reweighed(plan.combine, [references[n].weight for n in required], gaps[required])
+    for number, weight in zip(required, weights, strict=True):
+        references[number] = replace(references[number], weight=weight)
+    return replace(plan, references=tuple(references), combine=combine)
+
+
+def _is_static(term: engine.Term) -> bool:
+    return isinstance(term.index, VAFile)
+
+
+def _queries(term: engine.Term) -> Floats:
+    return np.atleast_2d(np.asarray(term.vectors, np.float64))
+
+
+def _parts(reference: engine.Reference) -> int:
+    return max(len(_queries(term)) for term in reference.terms)
+
+
+def _match(plan: engine.Plan, reference: engine.Reference, oids: list[int]) -> list[engine.Hit]:
+    """One reference by itself against these images, whatever the plan's filters say."""
+    if not oids:
+        return []
+    alone = (replace(reference, role="all"),)
+    return engine.run(
+        engine.Plan(alone, len(oids), "scan", plan.use_penalty, only=oids, matcher=plan.matcher)
+    )
+
+
+def _matchings_by_reference(plan: engine.Plan, oids: list[int]) -> list[list[engine.Hit]]:
+    """Among alternatives, an image speaks only of the one that it is nearest to. None speaks of a "not"."""
+    hits = [[] if r.role == "not" else _match(plan, r, oids) for r in plan.references]
+    rivals = {
+        number: reference.weight if reference.role == "any" else 1.0
+        for number, reference in enumerate(plan.references)
+        if reference.role == "any" or plan.combine == "or"
+    }
+    bids = sorted((hit.distance / rivals[n], n, hit.oid) for n in rivals for hit in hits[n])
+    nearest = {oid: number for _, number, oid in reversed(bids)}
+    for number in rivals:
+        hits[number] = [hit for hit in hits[number] if nearest[hit.oid] == number]
+    return hits
+
+
+def _matched(reference: engine.Reference, hits: list[engine.Hit]) -> _Matched:
+    matched = _Matched([], [])
+    pairs = [hit.pairs for hit in hits]
+    for term in reference.terms:
+        queries = _queries(term)
+        total, distances = np.zeros_like(queries), np.full((len(hits), len(queries)), np.nan)
+        factors = term.scale * np.asarray(1 if term.dim_weights is None else term.dim_weights)
+        for image, hit in enumerate(hits):
+            rows, regions = np.array([(0, 0)] if _is_static(term) else pairs[image], int).reshape(-1, 2).T
+            entry = term.index.get(hit.oid)
+            # It may have been deleted or replaced since it was matched.
+            if entry is not None and (regions < len(entry.vectors)).all():
+                found = entry.vectors[regions]
+                total[rows] += found
+                differences = factors * (found - queries[rows])
+                distances[image, rows] = np.linalg.norm(differences, _NORMS[term.metric], axis=1)
+        matched.vectors.append(total)
+        matched.distances.append(distances)
+    return matched
+
+
+def _count(distances: Floats) -> NDArray[np.int64]:
+    return np.isfinite(distances).sum(axis=0)
+
+
+def _moved(reference: engine.Reference, good: _Matched, bad: _Matched, blame: float) -> engine.Reference:
+    """Rocchio's step: to the centre of the query and the right matches, then away from the wrong ones."""
+    terms = []
+    for number, term in enumerate(reference.terms):
+        queries = _queries(term)
+        rights, wrongs = _count(good.distances[number])[:, None], _count(bad.distances[number])[:, None]
+        centres = (queries + good.vectors[number]) / (1 + rights)
+        away = blame * (wrongs * centres - bad.vectors[number]) / (wrongs + PRIOR_MARKS)
+        if _is_unit_length(term):
+            moved = centres + UNIT_PUSH * away
+            # Back to the sphere, where distances have the scale that scores assume.
+            lengths = np.linalg.norm(moved, axis=1, keepdims=True)
+            moved = np.divide(moved, lengths, out=queries.copy(), where=lengths > 1e-6)
+        else:
+            moved = centres + PUSH * away
+        terms.append(replace(term, vectors=moved.reshape(np.shape(term.vectors))))
+    return replace(reference, terms=tuple(terms))
+
+
+def _is_unit_length(term: engine.Term) -> bool:
+    """The index has a say, because the histogram of one flat colour has length 1 too."""
+    snapshot = term.index.snapshot()
+    places = _spread(len(snapshot), 4)
+    rows = np.concatenate([_queries(term), *(snapshot.entry(place).vectors for place in places)])
+    return bool(np.allclose(np.linalg.norm(rows, axis=1), 1, atol=0.005))
+
+
+def _spread(size: int, most: int) -> list[int]:
+    return np.linspace(0, size, min(size, most), endpoint=False, dtype=int).tolist()
+
+
+def _gaps(plan: engine.Plan, reference: engine.Reference, good: _Matched, bad: _Matched) -> list[Floats]:
+    """For each row of each term: how much farther the wrong images are than the right ones.
+
+    The unit is the deviation of ordinary images, which also stand in for a kind of mark that is missing.
+    """
+    if len(plan.references) == len(reference.terms) == _parts(reference) == 1:
+        return [np.zeros(1)]  # Nothing to weigh it against.
+    oids = reference.terms[0].index.snapshot().oids
+    free = replace(reference, limits=None, relations=())
+    sample = _matched(free, _match(plan, free, oids[_spread(len(oids), SAMPLE_IMAGES)].tolist()))
+    gaps = []
+    for usual, near, far in zip(sample.distances, good.distances, bad.distances, strict=True):
+        count = np.maximum(_count(usual), 1)
+        mean = np.nansum(usual, axis=0) / count
+        deviation = np.sqrt(np.nansum((usual - mean) ** 2, axis=0) / count)
+        right, wrong = (np.nansum(d - mean, axis=0) / (_count(d) + PRIOR_MARKS) for d in (near, far))
+        gaps.append(
+            np.divide(wrong - right, deviation, out=np.zeros_like(mean), where=deviation > 1e-6 * mean)
+        )
+    return gaps
+
+
+def _weighted(reference: engine.Reference, gaps: list[Floats]) -> engine.Reference:
+    """A part gains by its gaps under all dynamic features, and a feature by its gaps in all parts."""
+    given = [term.weight for term in reference.terms]
+    combine, weights = _reweighed(reference.combine, given, np.array([gap.mean() for gap in gaps]))
+    terms = tuple(replace(term, weight=weight) for term, weight in zip(reference.terms, weights, strict=True))
+    part_weights = reference.part_weights
+    if _parts(reference) > 1:
+        dynamic = [gap for term, gap in zip(terms, gaps, strict=True) if not _is_static(term)]
+        before = np.ones(_parts(reference)) if part_weights is None else part_weights
+        part_weights = _shifted(before, np.mean(dynamic, axis=0))
+    return replace(reference, terms=terms, combine=combine, part_weights=part_weights)
+
+
+def _reweighed(combine: str, weights: list[float], gaps: Floats) -> tuple[str, list[float]]:
+    """Only an average can take weights. A plain one starts from equal ones."""
+    if len(weights) < 2 or combine in ("and", "or") or not gaps.any():
+        return combine, weights
+    return "weighted_average", _shifted(weights if combine != "average" else np.ones(len(weights)), gaps)
+
+
+def _shifted(weights: ArrayLike, gaps: Floats) -> list[float]:
+    """The same total, with more of it where the gap is wider."""
+    given = np.asarray(weights, np.float64)
+    learned = given * np.exp(LEARNING_RATE * np.clip(gaps - gaps.mean(), -MAX_GAP, MAX_GAP))
+    return (learned * given.sum() / learned.sum()).tolist()
