@@ -10,9 +10,10 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from catalog import changes, jobs, workers
+from catalog import changes, jobs, tags, workers
 from catalog.importing import turn_on
-from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors
+from catalog.models import File, Image, Job, Library, RegionMap, Space, Tag, Vectors
+from catalog.scope import Scope
 from segmentation.presets import PRESETS
 
 
@@ -107,9 +108,14 @@ class FileAdmin(ReindexAdmin):
 @admin.register(Image)
 class ImageAdmin(ReindexAdmin):
     file_lookup = "images"
-    list_display = ["id", "__str__", "width", "height", "open_page"]
+    list_display = ["id", "__str__", "width", "height", "taken_at", "open_page"]
+    readonly_fields = ["tag_names"]
     list_select_related = ["file"]
     search_fields = ["file__name"]
+
+    @admin.display(description="tags")
+    def tag_names(self, image: Image) -> str:
+        return ", ".join(tags.of([image.pk])[image.pk])
 
     @admin.display(description="")
     def open_page(self, image: Image) -> str:
@@ -118,6 +124,50 @@ class ImageAdmin(ReindexAdmin):
             if image.file
             else "hidden"
         )
+
+
+class TagForm(forms.ModelForm):
+    def clean_name(self) -> str:
+        try:
+            return tags.clean(self.cleaned_data["name"])
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+@admin.register(Tag)
+class TagAdmin(admin.ModelAdmin):
+    """Tags are made by tagging photos. Here they are renamed, merged and deleted, keywords and all."""
+
+    form = TagForm
+    list_display = ["name", "photos"]
+    search_fields = ["name"]
+    ordering = ["key"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Tag]:
+        return super().get_queryset(request).annotate(n_images=Count("taggings"))
+
+    @admin.display(ordering="n_images")
+    def photos(self, tag: Any) -> str:
+        return format_html('<a href="{}">{}</a>', Scope(tag=tag.name).url(), tag.n_images)
+
+    def save_model(self, request: HttpRequest, obj: Tag, form: Any, change: bool) -> None:
+        tags.rename(obj, obj.name)
+
+    def get_deleted_objects(
+        self, objs: Any, request: HttpRequest
+    ) -> tuple[list[str], dict[str, int], set[str], list[str]]:
+        """Django would list every tagged image, one by one."""
+        return [f"{tag}: its photos lose the tag, and stay" for tag in objs], {"tags": len(objs)}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Tag) -> None:
+        tags.delete(obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Tag]) -> None:
+        for tag in queryset:
+            tags.delete(tag)
 
 
 @admin.register(RegionMap)

@@ -46,15 +46,15 @@ def remove(image_ids: Iterable[int], name: str) -> None:
 
 
 def rename(tag: Tag, name: str) -> None:
-    """Taking another tag's name merges the two."""
+    """The tag takes in any other of that name."""
     name = clean(name)
-    image_ids = list(tag.taggings.values_list("image", flat=True))
-    if Tag.key_of(name) == bytes(tag.key):
-        Tag.objects.filter(pk=tag.pk).update(name=name)
-        add(image_ids, name)  # Its words may have changed, as from "newyork" to "NewYork".
-    else:
-        add(image_ids, name)
-        delete(tag)
+    with changing():
+        for other in Tag.objects.filter(key=Tag.key_of(name)).exclude(pk=tag.pk):
+            other.taggings.exclude(image__in=tag.taggings.values("image")).update(tag=tag)
+            other.delete()
+        tag.name, tag.key = name, Tag.key_of(name)
+        tag.save()
+    add(tag.taggings.values_list("image", flat=True), name)  # For the keywords' sake.
 
 
 def delete(tag: Tag) -> None:

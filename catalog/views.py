@@ -1,5 +1,6 @@
-"""Browsing and adding photos."""
+"""Browsing, tagging and adding photos."""
 
+from collections.abc import Callable
 from typing import TypedDict
 
 from django.core.exceptions import BadRequest
@@ -15,8 +16,11 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from catalog import jobs, previews, tags, uploads
 from catalog.models import Image, Library
+from catalog.scope import MAX_KEYWORDS_LENGTH, Link, Scope
 
 PAGE_SIZE = 100
+SHELF_SIZE = 500
+CHIPS = 8  # Folders and tags above the photos.
 YEAR_SECONDS = 365 * 24 * 3600
 
 
@@ -31,22 +35,61 @@ def _has_samples() -> bool:
     return Library.objects.filter(kind=Library.Kind.SAMPLES).exists()
 
 
+def _chips(scope: Scope) -> dict[str, object]:
+    """The first folders and the most used tags. Either kind takes the room that the other leaves."""
+    folders, used = scope.subfolders(), sorted(scope.tag_counts(), key=lambda row: -row[1])
+    shown = folders[: max(CHIPS // 2, CHIPS - len(used))]
+    return {
+        "folders": [scope.folder_link(*row) for row in shown],
+        "folder_count": len(folders),
+        "tags": [scope.tag_link(*row) for row in used[: CHIPS - len(shown)]],
+        "tag_count": len(used),
+    }
+
+
 @require_safe
 def browse(request: HttpRequest) -> HttpResponse:
-    images = Image.objects.visible().order_by("-pk")
+    scope = Scope.read(request.GET)
     # Links to other pages name the newest photo, so that an import does not move the pages' contents.
-    newest = _number(request, "newest") or images.values_list("pk", flat=True).first() or 0
+    newest = _number(request, "newest") or Image.objects.visible().values_list("pk", flat=True).last() or 0
     # A join would also run for every row that a late page skips.
-    listed = images.filter(pk__lte=newest).prefetch_related("file")
+    listed = scope.images().filter(pk__lte=newest).order_by("-pk").prefetch_related("file")
     page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {
+    state = jobs.progress()
+    *above, here = scope.trail()
+    context = _chips(scope) | {
+        "scope": scope,
+        "above": above,
+        "here": here,
+        "max_length": MAX_KEYWORDS_LENGTH,
         "page": page,
+        "count": page.paginator.count if scope else state.images,
         "newest": newest,
         "room": max(PAGE_SIZE - page.paginator.count, 0),
-        "progress": jobs.progress(),
+        "progress": state,
         "has_samples": _has_samples(),
     }
     return render(request, "catalog/browse.html", context)
+
+
+def _shelf(
+    request: HttpRequest, rows: list[tuple[str, int]], link: Callable[[str, int], Link], **context: object
+) -> HttpResponse:
+    page = Paginator(rows, SHELF_SIZE).get_page(request.GET.get("page"))
+    links = [link(*row) for row in page]
+    return render(request, "catalog/shelf.html", context | {"page": page, "links": links})
+
+
+@require_safe
+def list_folders(request: HttpRequest) -> HttpResponse:
+    scope = Scope(folder=Scope.read(request.GET).folder)
+    return _shelf(request, scope.subfolders(), scope.folder_link, scope=scope, title="Folders", icon="folder")
+
+
+@require_safe
+def list_tags(request: HttpRequest) -> HttpResponse:
+    scope = Scope()
+    return _shelf(request, scope.tag_counts(), scope.tag_link, scope=scope, title="Tags", icon="tag")
 
 
 @require_GET
@@ -55,12 +98,14 @@ def progress(request: HttpRequest) -> HttpResponse:
     """What has changed for a browse page that shows photos up to `newest` and has `room` for more."""
     newest = _number(request, "newest") or 0
     room = min(max(_number(request, "room") or 0, 0), PAGE_SIZE)
-    newer = Image.objects.visible().filter(pk__gt=newest).order_by("pk")
+    scope = Scope.read(request.GET)
+    newer = scope.images().filter(pk__gt=newest).order_by("pk")
     arrivals = list(newer.select_related("file")[:room])
     state = jobs.progress()
+    summary = {"progress": state, "scope": scope, "count": scope.images().count() if scope else state.images}
     return JsonResponse(
         {
-            "summary": render_to_string("catalog/_summary.html", {"progress": state}),
+            "summary": render_to_string("catalog/_summary.html", summary),
             "activity": render_to_string("catalog/_activity.html", {"progress": state}),
             "tiles": render_to_string("catalog/_tiles.html", {"images": arrivals}),
             "newer": newer.count(),

@@ -6,6 +6,7 @@ from django import template
 from django.core.paginator import Page
 from django.urls import reverse
 
+from catalog import tags
 from catalog.models import Image
 
 register = template.Library()
@@ -31,6 +32,11 @@ def shape_class(image: Image) -> str:
 def is_strip(image: Image) -> bool:
     """Whether cropping to the nearest shape would hide more than a sliver."""
     return not 0.46 < image.width / image.height < 2.7
+
+
+@register.simple_tag
+def known_tags() -> list[str]:
+    return tags.names()
 
 
 @register.filter

@@ -42,8 +42,10 @@ function show(news) {
 
 async function fetchNews() {
   try {
+    const url = new URL(grid.dataset.progressUrl, location);
+    for (const [name, value] of Object.entries(shown)) url.searchParams.set(name, value);
     // A redirect would lead to the sign-in page.
-    const response = await fetch(`${grid.dataset.progressUrl}?${new URLSearchParams(shown)}`, { redirect: "manual" });
+    const response = await fetch(url, { redirect: "manual" });
     return response.ok ? await response.json() : null;
   } catch {
     return null;

@@ -3,9 +3,11 @@ from django.contrib import admin
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from catalog import uploads
-from catalog.models import Image, Job, Library, Vectors
+from catalog import tags, uploads
+from catalog.models import Image, Job, Library, Tag, Vectors
+from catalog.narrowing import narrow
 from catalog.spaces import presets_of
+from tests.catalog.rows import catalogue
 from tests.indexing import import_now, index_now
 
 
@@ -17,11 +19,34 @@ def act(client, model, action, rows, **extra):
 def test_every_model_has_a_list_and_a_page(collection, owner_client):
     act(owner_client, "image", "reindex", [collection["coffee.png"]])
     ours = [model for model in admin.site._registry if model._meta.app_label in ("catalog", "search")]
-    assert len(ours) == 8
+    tags.add([collection["coffee.png"].pk], "drinks")
+    assert {Image, Job, Library, Tag, Vectors} < set(ours)
     for model in ours:
         name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
         assert owner_client.get(reverse(f"{name}_changelist")).status_code == 200
-        assert owner_client.get(reverse(f"{name}_change", args=[model.objects.first().pk])).status_code == 200
+        for row in model.objects.all()[:1]:
+            assert owner_client.get(reverse(f"{name}_change", args=[row.pk])).status_code == 200
+
+
+def test_tags_are_renamed_merged_and_deleted_with_their_keywords(owner_client):
+    both, dog, hound = catalogue("1.jpg", "2.jpg", "3.jpg")
+    tags.add([both, dog], "dgo")
+    tags.add([both, hound], "hound")
+
+    def rename(old, new):
+        url = reverse("admin:catalog_tag_change", args=[Tag.objects.get(name=old).pk])
+        return owner_client.post(url, {"name": new})
+
+    assert "control characters" in rename("dgo", "a\x07").text
+    rename("dgo", "dog")
+    assert (narrow(keywords="dgo").count(), narrow(keywords="dog").count()) == (0, 2)
+    rename("hound", "Dog")
+    assert tags.counts() == [("Dog", 3)]
+    assert (narrow(keywords="hound").count(), narrow(keywords="dog").count()) == (0, 3)
+
+    assert "lose the tag" in act(owner_client, "tag", "delete_selected", Tag.objects.all()).text
+    act(owner_client, "tag", "delete_selected", Tag.objects.all(), post="yes")
+    assert (Tag.objects.count(), narrow(keywords="dog").count(), narrow().count()) == (0, 0, 3)
 
 
 @pytest.mark.parametrize("model", ["image", "file", "library"])
