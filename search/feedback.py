@@ -15,9 +15,7 @@ Floats = NDArray[np.float64]
 
 PRIOR_MARKS = 2  # Marks that say nothing, averaged in so that one real mark cannot decide much.
 SAMPLE_IMAGES = 32  # They show what an ordinary distance is.
-# How far wrong images push. Between unit vectors only the direction counts, so a long step is safe.
-PUSH = 0.25
-UNIT_PUSH = 0.8
+PUSH = 0.8  # The step away from wrong matches, as a share of the way to them.
 LEARNING_RATE = 0.2  # A weight's logarithm changes by this much for a gap of one deviation...
 MAX_GAP = 3.0  # ...up to this many.
 _NORMS = {"l1": 1, "l2": 2, "linf": np.inf}
@@ -27,7 +25,7 @@ _NORMS = {"l1": 1, "l2": 2, "linf": np.inf}
 class _Matched:
     """What one reference matches in some images. NaN stands where a part has no region."""
 
-    vectors: list[Floats]  # For each term, (rows, dim): the sum of what each of its rows matches.
+    sums: list[Floats]  # For each term, (rows, dim): the sum of each row's matches.
     distances: list[Floats]  # For each term, (images, rows).
 
 
@@ -59,7 +57,7 @@ def _is_static(term: engine.Term) -> bool:
 
 
 def _queries(term: engine.Term) -> Floats:
-    return np.atleast_2d(np.asarray(term.vectors, np.float64))
+    return np.asarray(term.vectors, np.float64)
 
 
 def _parts(reference: engine.Reference) -> int:
@@ -107,7 +105,7 @@ def _matched(reference: engine.Reference, hits: list[engine.Hit]) -> _Matched:
                 total[rows] += found
                 differences = factors * (found - queries[rows])
                 distances[image, rows] = np.linalg.norm(differences, _NORMS[term.metric], axis=1)
-        matched.vectors.append(total)
+        matched.sums.append(total)
         matched.distances.append(distances)
     return matched
 
@@ -122,16 +120,14 @@ def _moved(reference: engine.Reference, good: _Matched, bad: _Matched, blame: fl
     for number, term in enumerate(reference.terms):
         queries = _queries(term)
         rights, wrongs = _count(good.distances[number])[:, None], _count(bad.distances[number])[:, None]
-        centres = (queries + good.vectors[number]) / (1 + rights)
-        away = blame * (wrongs * centres - bad.vectors[number]) / (wrongs + PRIOR_MARKS)
+        centres = (queries + good.sums[number]) / (1 + rights)
+        away = blame * (wrongs * centres - bad.sums[number]) / (wrongs + PRIOR_MARKS)
+        moved = centres + PUSH * away
         if _is_unit_length(term):
-            moved = centres + UNIT_PUSH * away
             # Back to the sphere, where distances have the scale that scores assume.
             lengths = np.linalg.norm(moved, axis=1, keepdims=True)
             moved = np.divide(moved, lengths, out=queries.copy(), where=lengths > 1e-6)
-        else:
-            moved = centres + PUSH * away
-        terms.append(replace(term, vectors=moved.reshape(np.shape(term.vectors))))
+        terms.append(replace(term, vectors=moved))
     return replace(reference, terms=tuple(terms))
 
 

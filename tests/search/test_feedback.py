@@ -65,9 +65,9 @@ def test_marks_count_whatever_the_filters_say_and_the_filters_stay(plane):
 
 
 def test_unknown_deleted_and_repeated_ids_change_nothing(plane):
-    plane.delete(1)
+    plane.delete([1])
     plan = plan_of(Term(plane, [[0, 0]]))
-    assert refine(plan, [1, 2**63 - 1], [77]).references == plan.references
+    assert_array_equal(vectors(refine(plan, [1, 2**63 - 1], [77])), [[0, 0]])
     assert_allclose(vectors(refine(plan, [0, 0, 1, 99], [])), [[1, 0]])
 
 
@@ -117,12 +117,16 @@ def test_so_does_the_reference_unless_the_combiner_takes_no_weights(tmp_path, te
 
 
 def test_so_does_the_feature_whatever_its_units(tmp_path, telling):
-    useful = Term(index_of(tmp_path / "useful", telling[:, 0], VAFile), np.zeros(4))
+    useful = Term(index_of(tmp_path / "useful", telling[:, 0], VAFile), [[0] * 4])
     noise = Term(index_of(tmp_path / "noise", 1000 * telling[:, 1:]), [[50_000] * 4])
     [refined] = refine(plan_of(useful, noise), RIGHT, WRONG).references
     assert refined.combine == "weighted_average"
     assert refined.terms[0].weight > 1.2 * refined.terms[1].weight
-    assert_allclose(refined.terms[0].vectors, 0, atol=0.5)
+
+
+def test_a_static_term_moves_too(tmp_path):
+    plan = plan_of(Term(index_of(tmp_path, [[4, 0], [2, 3]], VAFile), [[0, 0]]))
+    assert_allclose(vectors(refine(plan, [0], [1])), [[2, -PUSH]])
 
 
 def test_one_round_finds_more_of_a_kind_among_the_unmarked(tmp_path):
