@@ -9,6 +9,7 @@ from pathlib import Path
 # Each is a module with ``run(options)``, imported only when chosen because peers are heavy.
 BENCHMARKS = {
     "engine": "search beside NumPy, SciPy and FAISS on generated vectors, and its memory",
+    "constrained": "three parts with and without relations, limits and weights, on generated photos",
     "hardness": "the generated vectors beside those of a real index, whose FOLDER is given",
     "scaling": "thesis 5.1: time and candidates of each method, plotted in docs/plots",
     "signatures": "Jigsaw's filtering beside FAISS on a FOLDER of photos, plotted in docs/plots",

@@ -2,10 +2,11 @@
 
 from search.engine.combiners import COMBINERS
 from search.engine.metrics import METRICS, quadratic_transform
-from search.engine.plan import METHODS, Hints, Limits, Plan, Reference, Relation, Term
+from search.engine.plan import METHODS, ROLES, Hints, Limits, Plan, Reference, Relation, Term
 from search.engine.ranking import Hit, Match, Ranking, Stats
 from search.engine.rows import Rows, RowStats, nearest_rows
 from search.engine.strategies import nearest_images, run
+from search.matching.conditions import RELATIONS
 from search.matching.matchers import MATCHERS
 
 __all__ = [
@@ -13,6 +14,8 @@ __all__ = [
     "MATCHERS",
     "METHODS",
     "METRICS",
+    "RELATIONS",
+    "ROLES",
     "Hints",
     "Hit",
     "Limits",

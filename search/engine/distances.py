@@ -1,68 +1,61 @@
 """An image's distance to the query, and bounds on it: matrices, then a matcher, then the combiners."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from search.engine.combiners import fold
-from search.engine.matrices import bound_feature, combine_terms, measure_feature, regions_needed
-from search.engine.problem import Problem
+from search.engine.matrices import bound_feature, combine_terms, measure_feature, regions_needed, rows_between
+from search.engine.operands import operand_distance, quick_bounds
+from search.engine.problem import ALL, ANY, Problem
 from search.engine.scratch import SPARE_COLUMNS, Scratch
 from search.index.codes import GROUP_ROWS
-from search.index.entry import GEOMETRY_COLUMNS
-from search.index.jit import kernel, pointer
-from search.matching.matchers import (
-    EXACT,
-    IRM_AREA,
-    LOWER,
-    as_distance,
-    cost_bound,
-    is_irm,
-    matching_cost,
-    quick_bound,
-    usable_regions,
-)
-
-_AREA = 4  # A column of a region's geometry.
+from search.index.jit import kernel
+from search.matching.matchers import EXACT, LOWER, usable_regions
 
 
 @kernel
 def _fold_row(
     operation: int, is_first: bool, weight: float, row: NDArray, count: int, total: NDArray
 ) -> None:
+    """Infinity marks conditions that are not met, and stays whatever the operation."""
     for i in range(count):
-        total[i] = weight * row[i] if is_first else fold(operation, total[i], weight * row[i])
+        value = weight * row[i]
+        if is_first or value == np.inf:
+            total[i] = value
+        elif total[i] < np.inf:
+            total[i] = fold(operation, total[i], value)
 
 
 @kernel
 def _combine_operands(problem: Problem, distances: NDArray, count: int) -> None:
     """Combine the operands' rows of ``distances``, for ``count`` images, into the first row."""
-    if len(problem.operands) == 1:
+    if len(problem.operands) == 1 and not problem.any_weight:
         return
-    inner, outer = distances[-2], distances[-1]
+    inner, outer, nearest_any, surcharge = distances[-4], distances[-3], distances[-2], distances[-1]
+    for i in range(count):
+        nearest_any[i], surcharge[i] = np.inf, 0.0
+    entries = 0
     for number in range(len(problem.references)):
         reference = problem.references[number]
         for o in range(reference.first, reference.stop):
-            _fold_row(
-                reference.operation,
-                o == reference.first,
-                problem.operands[o].weight,
-                distances[o],
-                count,
-                inner,
-            )
-        divisor = reference.divisor
+            weight = problem.operands[o].weight
+            _fold_row(reference.operation, o == reference.first, weight, distances[o], count, inner)
+        divisor, weight = reference.divisor, reference.weight
         for i in range(count):
             inner[i] /= divisor
-        _fold_row(problem.operation, number == 0, reference.weight, inner, count, outer)
+        if reference.role == ALL:
+            _fold_row(problem.operation, entries == 0, weight, inner, count, outer)
+            entries += 1
+        elif reference.role == ANY:
+            for i in range(count):
+                nearest_any[i] = min(nearest_any[i], inner[i] / weight)
+        else:
+            for i in range(count):
+                surcharge[i] += weight * max(reference.ceiling - inner[i], 0.0)
+    if problem.any_weight:
+        _fold_row(problem.operation, entries == 0, problem.any_weight, nearest_any, count, outer)
     for i in range(count):
-        distances[0, i] = outer[i] / problem.divisor
-
-
-@kernel
-def rows_between(images: NDArray, first: int, end: int) -> int:
-    return images[end - 1].row + images[end - 1].regions - images[first].row
+        distances[0, i] = outer[i] / problem.divisor + surcharge[i]
 
 
 @kernel
@@ -84,31 +77,9 @@ def end_of_block(problem: Problem, first: int, stop: int, most_rows: int) -> int
 
 
 @kernel
-def _quick_bounds(problem: Problem, number: int, first: int, end: int, scratch: Scratch) -> None:
-    """Lower bounds on one operand's distances, for the images whose matrices are in the block."""
-    operand, out = problem.operands[number], scratch.operands[number]
-    images = problem.images[operand.source]
-    rows = rows_between(images, first, end)
-    top, left = combine_terms(
-        problem.features, problem.terms, operand, scratch.block, scratch.columns, rows, LOWER
-    )
-    if operand.static:
-        cells = scratch.block[top, left:]
-        for i in range(end - first):
-            out[i] = cells[i]
-        return
-    matcher, parts, penalty = operand.matcher, operand.parts, operand.penalty
-    block, significances = scratch.block[top : top + parts], problem.significances[operand.first_part :]
-    for i in range(end - first):
-        image = images[np.uint64(first + i)]
-        regions = usable_regions(matcher, parts, image.regions, image.leaves)
-        cost = quick_bound(matcher, block, left, regions, significances)
-        out[i] = as_distance(matcher, cost, parts, image.leaves, penalty, problem.use_penalty)
-        left += image.regions
-
-
-@kernel
-def first_bounds(problem: Problem, start: int, fine: bool, scratch: Scratch, out: NDArray) -> None:
+def first_bounds(
+    problem: Problem, start: int, fine: bool, limit: float, scratch: Scratch, out: NDArray
+) -> None:
     """Cheap lower bounds for the allowed images among the ``len(out)`` from position ``start`` on."""
     first, stop = start, start + len(out)
     while first < stop:
@@ -120,7 +91,7 @@ def first_bounds(problem: Problem, start: int, fine: bool, scratch: Scratch, out
             rows = rows_between(problem.images[problem.features[number].source], first, end)
             bound_feature(problem, number, first, np.int64(0), rows, fine, LOWER, scratch)
         for number in range(len(problem.operands)):
-            _quick_bounds(problem, number, first, end, scratch)
+            quick_bounds(problem, number, first, end, limit, scratch)
         _combine_operands(problem, scratch.operands, end - first)
         bounds, its_out = scratch.operands[0], out[first - start :]
         for i in range(end - first):
@@ -129,78 +100,61 @@ def first_bounds(problem: Problem, start: int, fine: bool, scratch: Scratch, out
 
 
 @kernel
-def _fill_significances(operand: Any, of_parts: NDArray, segment: Any, image: Any, out: NDArray) -> None:
-    for part in range(operand.parts):
-        out[0, part] = of_parts[operand.first_part + part]
-    geometry, total = pointer(segment.geometry, np.float32), 0.0
-    for leaf in range(image.leaves):
-        area = geometry[(image.row + leaf) * GEOMETRY_COLUMNS + _AREA]
-        out[1, leaf] = max(area, 0.0) if operand.matcher == IRM_AREA else 0.0
-        total += out[1, leaf]
-    for leaf in range(image.leaves):
-        out[1, leaf] = out[1, leaf] / total if total > 0 else 1 / image.leaves
-
-
-@kernel
-def image_bound(problem: Problem, position: int, side: float, scratch: Scratch) -> float:
-    """The tightest LOWER or UPPER bound that one image's codes give."""
-    block, work = scratch.block, scratch.work
-    for number in range(len(problem.features)):
-        rows = regions_needed(problem, number, position)
-        bound_feature(problem, number, position, np.int64(0), rows, np.bool_(True), side, scratch)
-    for number in range(len(problem.operands)):
-        operand = problem.operands[number]
-        matcher, parts, image = operand.matcher, operand.parts, problem.images[operand.source, position]
-        segment, regions = (
-            problem.segments[image.segment],
-            usable_regions(matcher, parts, image.regions, image.leaves),
-        )
-        top, left = combine_terms(
-            problem.features, problem.terms, operand, block, scratch.columns, regions, side
-        )
-        matrix = scratch.matrix[:parts, :regions]
-        for part in range(parts):
-            for region in range(regions):
-                matrix[part, region] = block[np.uint64(top + part), np.uint64(left + region)]
-        if is_irm(matcher):
-            _fill_significances(operand, problem.significances, segment, image, work.significances)
-        spans = pointer(segment.spans + 4 * image.row, np.uint16)
-        cost = cost_bound(matcher, matrix, spans, image.leaves, side, work)
-        distance = as_distance(matcher, cost, parts, image.leaves, operand.penalty, problem.use_penalty)
-        scratch.operands[number, 0] = distance
+def image_bound(problem: Problem, position: int, side: float, limit: float, scratch: Scratch) -> float:
+    """The tightest LOWER or UPPER bound that one image's codes give. Above ``limit`` it may be infinity."""
+    block = scratch.block
+    # A "not" reference adds more the nearer it is, so it needs the bound from the other side.
+    for opposed in range(1 + problem.has_opposed):
+        its_side = -side if opposed else side
+        for number in range(len(problem.features)):
+            rows = regions_needed(problem, number, position)
+            bound_feature(problem, number, position, np.int64(0), rows, np.bool_(True), its_side, scratch)
+        for number in range(len(problem.operands)):
+            operand = problem.operands[number]
+            if operand.opposed != opposed:
+                continue
+            parts, image = operand.parts, problem.images[operand.source, position]
+            regions = usable_regions(operand.matcher, parts, image.regions, image.leaves)
+            top, left = combine_terms(
+                problem.features, problem.terms, operand, block, scratch.columns, regions, its_side
+            )
+            matrix = scratch.matrix[:parts, :regions]
+            for part in range(parts):
+                for region in range(regions):
+                    matrix[part, region] = block[np.uint64(top + part), np.uint64(left + region)]
+            bound = operand_distance(problem, operand, image, matrix, its_side, limit, scratch)
+            scratch.operands[number, 0] = bound
     _combine_operands(problem, scratch.operands, np.int64(1))
     return scratch.operands[0, 0]
 
 
 @kernel
-def image_distance(problem: Problem, position: int, limit: float, scratch: Scratch) -> float:
-    """One image's exact distance. If it is above ``limit``, infinity may be returned instead."""
-    cells, work = scratch.matrix, scratch.work
+def measure_image(problem: Problem, position: int, scratch: Scratch) -> None:
+    """Read an image's vectors, and put each feature's exact distances in ``scratch.matrix``."""
     for number in range(len(problem.features)):
         measure_feature(problem, number, position, regions_needed(problem, number, position), scratch)
+
+
+@kernel
+def measured_distance(problem: Problem, position: int, limit: float, scratch: Scratch) -> float:
+    """The exact distance of the image just measured. Above ``limit`` it may be infinity instead."""
+    cells = scratch.matrix
     for number in range(len(problem.operands)):
         operand = problem.operands[number]
-        matcher, parts, image = operand.matcher, operand.parts, problem.images[operand.source, position]
-        segment, regions = (
-            problem.segments[image.segment],
-            usable_regions(matcher, parts, image.regions, image.leaves),
-        )
+        parts, image = operand.parts, problem.images[operand.source, position]
+        regions = usable_regions(operand.matcher, parts, image.regions, image.leaves)
         top, _ = combine_terms(
             problem.features, problem.terms, operand, cells, scratch.columns, regions, EXACT
         )
         matrix, matched = cells[top : top + parts, :regions], scratch.matched[operand.first_part :]
-        if is_irm(matcher):
-            _fill_significances(operand, problem.significances, segment, image, work.significances)
-        spans = pointer(segment.spans + 4 * image.row, np.uint16)
-        # A cost above this puts the combined distance above the limit. Rounding must not lose a tie.
-        affordable = limit * (1 + 1e-9) * parts / operand.share if operand.share > 0 else np.inf
-        cost = matching_cost(matcher, matrix, spans, image.leaves, affordable, matched, work)
-        if cost == np.inf:
+        distance = operand_distance(problem, operand, image, matrix, EXACT, limit, scratch)
+        if distance == np.inf and operand.share > 0:
             return np.inf
         for part in range(parts):
-            if matched[part] >= 0:
+            if distance == np.inf:
+                matched[part] = -1
+            elif matched[part] >= 0:
                 scratch.matched_distances[operand.first_part + part] = matrix[part, matched[part]]
-        distance = as_distance(matcher, cost, parts, image.leaves, operand.penalty, problem.use_penalty)
         scratch.operands[number, 0] = distance
     _combine_operands(problem, scratch.operands, np.int64(1))
     return scratch.operands[0, 0]

@@ -17,6 +17,11 @@ from search.matching.matchers import usable_regions
 
 
 @kernel
+def rows_between(images: NDArray, first: int, end: int) -> int:
+    return images[end - 1].row + images[end - 1].regions - images[first].row
+
+
+@kernel
 def bound_feature(
     problem: Problem,
     number: int,

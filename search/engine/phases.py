@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from search.engine.distances import first_bounds, image_bound, image_distance
+from search.engine.distances import first_bounds, image_bound, measure_image, measured_distance
+from search.engine.operands import geometry_of
 from search.engine.problem import Problem
 from search.engine.progress import MATCHINGS, NEXT, REFINED, UPPER_BOUNDS, Progress, keep, replace_top
 from search.engine.scratch import Scratch, new_scratch
 from search.index.entry import GEOMETRY_COLUMNS
-from search.index.jit import entry_point, fetch_add, kernel, pointer
+from search.index.jit import entry_point, fetch_add, inlined_kernel, kernel
 from search.matching.matchers import LOWER, UPPER
 
 # What a sweep does beyond lower bounds.
@@ -43,7 +44,7 @@ def sweep(problem: Problem, progress: Progress, batch: int, try_coarse: bool, ta
         threshold = np.inf if task == BOUND_ALL else progress.heap[0]
         while True:
             fine = not try_coarse or fine_batches > 0 or threshold == np.inf
-            first_bounds(problem, start, fine, scratch, fresh)
+            first_bounds(problem, start, fine, threshold, scratch, fresh)
             survivors = _survivors(problem.allowed[start:], start, threshold, fresh, positions[count:])
             if fine or survivors <= _MOST_SURVIVORS * len(fresh):
                 break
@@ -55,12 +56,18 @@ def sweep(problem: Problem, progress: Progress, batch: int, try_coarse: bool, ta
             count = 0
 
 
+@inlined_kernel
+def _passes(value: float, threshold: float) -> bool:
+    """An image that cannot meet the conditions is infinitely far, which no threshold lets pass."""
+    return value <= threshold and value < np.inf
+
+
 @kernel
 def _survivors(allowed: NDArray, start: int, threshold: float, bounds: NDArray, positions: NDArray) -> int:
     """Move the bounds that pass to the front, note their positions, and count them."""
     count = 0
     for i in range(len(bounds)):
-        if bounds[i] <= threshold and allowed[i]:
+        if _passes(bounds[i], threshold) and allowed[i]:
             positions[count], bounds[count] = start + i, bounds[i]
             count += 1
     return count
@@ -92,16 +99,17 @@ def _examine(
         if bounds[i] > threshold:
             continue
         refined += 1
-        lower, upper = image_bound(problem, positions[i], LOWER, scratch), np.inf
-        if lower > threshold:
+        lower, upper = image_bound(problem, positions[i], LOWER, threshold, scratch), np.inf
+        if not _passes(lower, threshold):
             continue
         if task == MATCH_SURVIVORS:
             matchings += 1
-            lower = upper = image_distance(problem, positions[i], threshold, scratch)
+            measure_image(problem, positions[i], scratch)
+            lower = upper = measured_distance(problem, positions[i], threshold, scratch)
         elif task != NOTHING_MORE:
             upper_bounds += 1
-            upper = image_bound(problem, positions[i], UPPER, scratch)
-        if lower <= threshold:
+            upper = image_bound(problem, positions[i], UPPER, np.inf, scratch)
+        if _passes(lower, threshold):
             keep(progress, positions[i], lower, upper)
     fetch_add(progress.counters, REFINED, refined)
     fetch_add(progress.counters, UPPER_BOUNDS, upper_bounds)
@@ -118,23 +126,50 @@ def match(problem: Problem, progress: Progress, batch: int, positions: NDArray, 
             threshold = progress.heap[0]
             if bounds[i] <= threshold:
                 matchings += 1
-                distance = image_distance(problem, positions[i], threshold, scratch)
-                if distance <= threshold:
+                measure_image(problem, positions[i], scratch)
+                distance = measured_distance(problem, positions[i], threshold, scratch)
+                if _passes(distance, threshold):
                     keep(progress, positions[i], distance, distance)
     fetch_add(progress.counters, MATCHINGS, matchings)
 
 
 @entry_point
 def describe(
-    problem: Problem, progress: Progress, batch: int, positions: NDArray, regions: NDArray, details: NDArray
+    problem: Problem,
+    progress: Progress,
+    batch: int,
+    positions: NDArray,
+    regions: NDArray,
+    details: NDArray,
+    terms: NDArray,
 ) -> None:
-    """For each hit and part: the matched region or -1, and in ``details`` the distance to it and its box."""
+    """For each hit and part: the matched region or -1, and in ``details`` the distance to it and its box.
+
+    ``terms`` gets the distance from each row of the queries to the region of its part.
+    """
     scratch, start = new_scratch(problem), 0
+    cells = np.empty(scratch.matrix.shape)
     while start < len(positions):
         start = fetch_add(progress.counters, NEXT, batch)
         for hit in range(start, min(start + batch, len(positions))):
-            if image_distance(problem, positions[hit], np.inf, scratch) < np.inf:
+            measure_image(problem, positions[hit], scratch)
+            for row in range(len(cells)):  # Matching combines the terms' matrices in their place.
+                for column in range(cells.shape[1]):
+                    cells[row, column] = scratch.matrix[row, column]
+            if measured_distance(problem, positions[hit], np.inf, scratch) < np.inf:
                 _copy_matching(problem, positions[hit], scratch, regions[hit], details[hit])
+                _copy_terms(problem, cells, regions[hit], terms[hit])
+
+
+@kernel
+def _copy_terms(problem: Problem, cells: NDArray, regions: NDArray, out: NDArray) -> None:
+    for number in range(len(problem.terms)):
+        term = problem.terms[number]
+        operand, top = problem.operands[term.operand], problem.features[term.feature].first_part + term.offset
+        for part in range(operand.parts):
+            region = regions[operand.first_part + part]
+            if region >= 0:
+                out[top + part] = term.scale * cells[top + part, region]
 
 
 @kernel
@@ -143,11 +178,10 @@ def _copy_matching(
 ) -> None:
     for number in range(len(problem.operands)):
         operand = problem.operands[number]
-        image = problem.images[operand.source, position]
-        geometry = pointer(problem.segments[image.segment].geometry, np.float32)
+        geometry = geometry_of(problem.segments, problem.images[operand.source, position])
         for part in range(operand.first_part, operand.first_part + operand.parts):
             region = regions[part] = scratch.matched[part]
             if region >= 0:
                 details[part, 0] = scratch.matched_distances[part]
                 for side in range(4):
-                    details[part, 1 + side] = geometry[(image.row + region) * GEOMETRY_COLUMNS + side]
+                    details[part, 1 + side] = geometry[region * GEOMETRY_COLUMNS + side]

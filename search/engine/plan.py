@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from search.engine.combiners import COMBINERS
 from search.engine.metrics import METRICS
 from search.index import DynRegFile
+from search.matching.conditions import RELATIONS
 from search.matching.matchers import MATCHERS
 
 METHODS = ("auto", "scan", "ssa", "noa")
@@ -49,6 +50,13 @@ class Limits:
     inner: Box | None = None  # The region's box must cover this one...
     outer: Box | None = None  # ...and lie within this one.
 
+    def __post_init__(self) -> None:
+        if len(self.area) != 2 or not 0 <= self.area[0] <= self.area[1] < math.inf:
+            raise ValueError(f"area must be (least, most) with 0 <= least <= most, not {self.area}")
+        for box in (self.inner, self.outer):
+            if box is not None and not (len(box) == 4 and box[0] <= box[2] and box[1] <= box[3]):
+                raise ValueError(f"a box must be (x0, y0, x1, y1) with x0 <= x1 and y0 <= y1, not {box}")
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -57,6 +65,11 @@ class Relation:
     first: int
     second: int
     kind: str
+
+    def __post_init__(self) -> None:
+        _check_choice("relation", self.kind, RELATIONS)
+        if min(map(operator.index, (self.first, self.second))) < 0 or self.first == self.second:
+            raise ValueError(f"a relation needs two different parts, not {self.first} and {self.second}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +94,14 @@ class Reference:
         if not self.terms:
             raise ValueError("a reference needs a term")
         _check_choice("combining function", self.combine, COMBINERS)
+        _check_choice("role", self.role, ROLES)
         _check_weight(self.weight)
+        if not 0 <= self.ceiling < math.inf:
+            raise ValueError(f"the ceiling must be finite and not negative, not {self.ceiling}")
+
+    @property
+    def is_limited(self) -> bool:
+        return any(self.limits or ())
 
 
 @dataclass(frozen=True)
@@ -115,13 +135,18 @@ class Plan:
     hints: Hints = Hints()
 
     def __post_init__(self) -> None:
-        if not self.references:
-            raise ValueError("a plan needs a reference")
+        if all(reference.role == "not" for reference in self.references):
+            raise ValueError('a plan needs a reference whose role is "all" or "any"')
         if operator.index(self.k) < 1:
             raise ValueError(f"k must be 1 or more, not {self.k}")
         _check_choice("method", self.method, METHODS)
         _check_choice("combining function", self.combine, COMBINERS)
         _check_choice("matcher", self.matcher, MATCHERS)
+        for reference in self.references:
+            if reference.relations and self.matcher != "hungarian":
+                raise ValueError(f'relations need the matcher "hungarian", not {self.matcher!r}')
+            if reference.is_limited and self.matcher not in ("hungarian", "best"):
+                raise ValueError(f'limits need the matcher "hungarian" or "best", not {self.matcher!r}')
         if not self.max_distance >= 0:
             raise ValueError(f"max_distance must be 0 or more, not {self.max_distance}")
         if self.positions is not None:

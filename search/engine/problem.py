@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from search.engine.combiners import COMBINERS
-from search.engine.features import Features
+from search.engine.conditions import is_circular, limit_table, part_weights, relation_table
+from search.engine.features import Features, Place
 from search.engine.join import Join, join
-from search.engine.plan import Plan, Reference, Term
+from search.engine.plan import ROLES, Plan, Reference, Term
 from search.index import VAFile
 from search.index.entry import as_oids
 from search.index.snapshot import Snapshot
-from search.matching.matchers import BEST, IRM_AREA, MATCHERS
+from search.matching.matchers import BEST, IRM_AREA, MATCHERS, is_irm
 
 
 def _record(integers: str, floats: str) -> np.dtype:
@@ -29,10 +30,13 @@ def _record(integers: str, floats: str) -> np.dtype:
 TERM = _record("feature offset operand", "scale weight")
 # It combines the terms from `first` to `stop`. Its regions are those of `source`, and its parts are
 # numbered from `first_part` on. An image's distance is at least `share` times the operand's.
+# It is `opposed` in a "not" reference, and `weighted` if its matrix needs the parts' unequal weights.
 OPERAND = _record(
-    "first stop operation source first_part parts matcher static", "divisor weight penalty share"
+    "first stop operation source first_part parts matcher static opposed weighted limited related",
+    "divisor weight penalty share",
 )
-REFERENCE = _record("first stop operation", "divisor weight")  # It combines those operands.
+REFERENCE = _record("first stop operation role", "divisor weight ceiling")  # It combines those operands.
+ALL, ANY, NOT = map(ROLES.index, ("all", "any", "not"))
 
 
 class Problem(NamedTuple):
@@ -47,8 +51,12 @@ class Problem(NamedTuple):
     queries: NDArray[np.float64]  # (parts of all features, greatest dim)
     dim_weights: NDArray[np.float64]  # (features, greatest dim)
     significances: NDArray[np.float64]  # (parts of all operands,)
+    limits: NDArray[np.float64]  # With a row for each of those too: see `limit_table`...
+    relations: NDArray[np.int64]  # ...and `relation_table`.
     operation: int  # With the divisor, this combines the references.
     divisor: float
+    any_weight: float  # That of the nearest "any" reference among the others, or 0 if there is none.
+    has_opposed: bool
     use_penalty: bool
     most_parts: int
     most_regions: int
@@ -64,14 +72,21 @@ class Layout:
         self._operands: list[tuple] = []
         self._references: list[tuple] = []
         self._significances: list[float] = []
+        self._limits: list[NDArray[np.float64]] = []
+        self._relations: list[NDArray[np.int64]] = []
         self._same_regions: set[tuple[int, int]] = set()
-        # For each part of each operand, its reference and its number there; None for a static term's.
+        self._places: list[dict[Term, Place]] = []  # For each reference.
+        # For each part of each operand, its reference and its number there; None if it gives no match.
         self.parts: list[tuple[int, int] | None] = []
 
-        combiner = COMBINERS[plan.combine]
-        weights = combiner.weights([reference.weight for reference in plan.references])
-        for reference, weight in zip(plan.references, weights, strict=True):
-            self._add_reference(reference, weight, combiner.share(weight, weights))
+        combiner, roles = COMBINERS[plan.combine], [reference.role for reference in plan.references]
+        entries = [reference.weight for reference in plan.references if reference.role == "all"]
+        weights = combiner.weights(entries + [1.0] * ("any" in roles))
+        in_turn = iter(weights)
+        for reference in plan.references:
+            weight = next(in_turn) if reference.role == "all" else reference.weight
+            share = combiner.share(weight, weights) if reference.role == "all" else 0.0
+            self._add_reference(reference, weight, share)
 
         self.snapshots = snapshots = features.snapshots
         joined = join(snapshots, self._same_regions)
@@ -89,18 +104,36 @@ class Layout:
             queries,
             dim_weights,
             np.array(self._significances),
+            np.concatenate(self._limits),
+            np.concatenate(self._relations),
             combiner.operation,
             combiner.divisor(weights),
+            next(in_turn, 0.0),
+            "not" in roles,
             bool(plan.use_penalty),
-            max(part[1] + 1 if part else 1 for part in self.parts),
+            max(map(len, self._limits)),
             max(snapshot.most_regions for snapshot in snapshots),
         )
         self.work_an_image = features.work_an_image()
+        self._plan = plan
+
+    def term_rows(self, reference: int, part: int) -> list[int]:
+        """The rows of ``problem.queries`` that a part has in the terms of its reference."""
+        starts, rows = self.problem.features["first_part"].tolist(), []
+        for term in self._plan.references[reference].terms:
+            place = self._places[reference][term]
+            rows.append(
+                starts[place.feature] + place.offset + (0 if isinstance(term.index, VAFile) else part)
+            )
+        return rows
 
     def _add_reference(self, reference: Reference, weight: float, share: float) -> None:
         combiner = COMBINERS[reference.combine]
         static = [[term] for term in reference.terms if isinstance(term.index, VAFile)]
         dynamic = [term for term in reference.terms if not isinstance(term.index, VAFile)]
+        if not dynamic and (reference.is_limited or reference.relations):
+            raise ValueError("limits and relations need a dynamic term, which has regions")
+        self._places.append({})
         groups = [dynamic, *static] if dynamic else static
         weights = combiner.weights([term.weight for group in groups for term in group])
         if dynamic:
@@ -109,13 +142,14 @@ class Layout:
         first = len(self._operands)
         for group, its_weight in zip(groups, weights, strict=True):
             self._add_operand(reference, group, its_weight, share * combiner.share(its_weight, weights))
-        stop = len(self._operands)
-        self._references.append((first, stop, combiner.operation, combiner.divisor(weights), weight))
+        integers = first, len(self._operands), combiner.operation, ROLES.index(reference.role)
+        self._references.append((*integers, combiner.divisor(weights), weight, reference.ceiling))
 
     def _add_operand(self, reference: Reference, terms: list[Term], weight: float, share: float) -> None:
         combiner = COMBINERS[reference.combine]
         weights = combiner.weights([term.weight for term in terms])
         places = [self._features.add(term) for term in terms]
+        self._places[-1].update(zip(terms, places, strict=True))
         source, parts, static = places[0].source, places[0].parts, isinstance(terms[0].index, VAFile)
         if static and parts != 1:
             raise ValueError(f"a static term must have one vector, not {parts}")
@@ -139,18 +173,30 @@ class Layout:
             matcher,
             static,
         )
-        self._operands.append((*integers, combiner.divisor(weights), weight, penalty, share))
-        self._significances += (
-            _significances(reference, parts) if matcher == IRM_AREA else [1 / parts] * parts
-        )
-        self.parts += [None] if static else [(len(self._references), part) for part in range(parts)]
+        # A static term has no regions, so what is asked of the parts does not concern it.
+        flags = self._add_parts(Reference(tuple(terms)) if static else reference, parts, matcher)
+        opposed = reference.role == "not"
+        self._operands.append((*integers, opposed, *flags, combiner.divisor(weights), weight, penalty, share))
+        self.parts += [None if static or opposed else (len(self._references), part) for part in range(parts)]
+
+    def _add_parts(self, reference: Reference, parts: int, matcher: int) -> tuple[bool, bool, bool]:
+        """Returns whether their operand is weighted, limited and related."""
+        weights, limits = part_weights(reference, parts), limit_table(reference.limits, parts)
+        relations, limited = relation_table(reference.relations, parts), reference.is_limited
+        if reference.relations and is_circular(relations):
+            limits[:], limited = -1, True  # No region has such an area.
+        shares = weights * _areas(reference, parts) if matcher == IRM_AREA else weights
+        self._significances += (shares / shares.sum()).tolist()
+        self._limits.append(limits)
+        self._relations.append(relations)
+        return weights.min() < 1 and not is_irm.py_func(matcher), limited, bool(reference.relations)
 
 
-def _significances(reference: Reference, parts: int) -> list[float]:
+def _areas(reference: Reference, parts: int) -> NDArray[np.float64]:
     areas = np.ones(parts) if reference.areas is None else np.asarray(reference.areas, np.float64)
     if areas.shape != (parts,) or not (areas >= 0).all() or not np.isfinite(areas.sum()):
         raise ValueError(f"areas must be {parts} numbers, one for each part, finite and not negative")
-    return (areas / areas.sum()).tolist() if areas.any() else [1 / parts] * parts
+    return areas if areas.any() else np.ones(parts)
 
 
 def _filter(plan: Plan, snapshot: Snapshot, joined: Join) -> NDArray[np.bool_]:

@@ -16,7 +16,7 @@ class Match(NamedTuple):
     region: int
     distance: float
     box: tuple[float, float, float, float]
-    terms: tuple[float, ...] = ()
+    terms: tuple[float, ...]  # The distance under each of the reference's terms, static ones too.
 
 
 class Matchings(NamedTuple):
@@ -25,6 +25,8 @@ class Matchings(NamedTuple):
     parts: list[tuple[int, int]]  # Each column's reference, and its number among that reference's parts.
     regions: NDArray[np.int64]  # (hits, parts)
     details: NDArray[np.float64]  # (hits, parts, 5): the distance, then the region's box.
+    terms: NDArray[np.float64]  # (hits, parts of all terms): distances under single terms...
+    term_rows: list[list[int]]  # ...and which of them belong to each column.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +39,12 @@ class Hit:
     @property
     def matches(self) -> tuple[Match, ...]:
         """One for each part that has a region, by reference and part."""
-        parts, regions, details = self._matchings
-        columns = zip(parts, regions[self._row].tolist(), details[self._row].tolist(), strict=True)
+        parts, regions, details, terms, term_rows = self._matchings
+        distances = terms[self._row].tolist()
+        columns = zip(parts, regions[self._row].tolist(), details[self._row].tolist(), term_rows, strict=True)
         return tuple(
-            Match(reference, part, region, distance, tuple(box))
-            for (reference, part), region, (distance, *box) in columns
+            Match(reference, part, region, distance, tuple(box), tuple(distances[row] for row in rows))
+            for (reference, part), region, (distance, *box), rows in columns
             if region >= 0
         )
 

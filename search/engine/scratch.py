@@ -27,9 +27,9 @@ class Scratch(NamedTuple):
     columns: NDArray[np.int64]  # (features,): where in its rows each feature's first image begins.
     matrix: NDArray[np.float64]  # One image's matrices.
     vector: NDArray[np.float64]
-    operands: NDArray[np.float64]  # (operands + 2, images): distances, and two rows to combine them in.
+    operands: NDArray[np.float64]  # (operands + 4, images): distances, and four rows to combine them in.
     work: Workspace
-    matched: NDArray[np.int64]  # After `image_distance`: each part's region, or -1...
+    matched: NDArray[np.int64]  # After `measured_distance`: each part's region, or -1...
     matched_distances: NDArray[np.float64]  # ...and its distance to it.
 
 
@@ -46,7 +46,7 @@ def new_scratch(problem: Problem) -> Scratch:
         np.empty(features, np.int64),
         np.empty((parts, regions), np.float64),
         np.empty(dim, np.float64),
-        np.empty((len(problem.operands) + 2, columns), np.float64),
+        np.empty((len(problem.operands) + 4, columns), np.float64),
         new_workspace(problem.most_parts, regions),
         np.empty(parts, np.int64),
         np.empty(parts, np.float64),

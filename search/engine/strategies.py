@@ -43,7 +43,7 @@ def nearest_images(index: DynRegFile, query: ArrayLike, k: int = 20, method: str
 def run(plan: Plan) -> Ranking:
     """Answer a plan exactly: every method returns what brute force on the stored vectors returns."""
     search = _Search(plan)
-    method = _fastest_method(search.k, search.images) if plan.method == "auto" else plan.method
+    method = _fastest_method(plan, search.images) if plan.method == "auto" else plan.method
     progress = _STRATEGIES[method](search)
 
     positions, distances = progress.kept()
@@ -100,11 +100,13 @@ class _Search:
         parts = self._layout.parts
         regions = np.full((len(positions), len(parts)), -1)
         details = np.zeros((len(positions), len(parts), 5))
-        self._run(describe, len(positions), _EXACT_COST, positions, regions, details)
+        terms = np.zeros((len(positions), len(self.problem.queries)))
+        self._run(describe, len(positions), _EXACT_COST, positions, regions, details, terms)
         if None in parts:
             dynamic = [part is not None for part in parts]
             regions, details = regions[:, dynamic], details[:, dynamic]
-        return Matchings([part for part in parts if part], regions, details)
+        shown = [part for part in parts if part]
+        return Matchings(shown, regions, details, terms, [self._layout.term_rows(*part) for part in shown])
 
 
 def _scan(search: _Search) -> Progress:
@@ -129,6 +131,8 @@ def _two_phases(search: _Search) -> Progress:
 _STRATEGIES = {"scan": _scan, "ssa": _one_phase, "noa": _two_phases}
 
 
-def _fastest_method(k: int, images: int) -> str:
+def _fastest_method(plan: Plan, images: int) -> str:
+    if any(reference.is_limited or reference.relations for reference in plan.references):
+        return "ssa"  # It reads no vectors of the images that cannot meet the conditions.
     # When much of the collection is asked for, bounds rule out too little to pay for themselves.
-    return "scan" if 3 * k >= images else "ssa"
+    return "scan" if 3 * plan.k >= images else "ssa"

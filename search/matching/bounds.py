@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from search.index.jit import inlined_kernel, kernel
-from search.matching.constrained import compatible
+from search.matching.conditions import Conditions, compatible
 
 LANES = 16
 
@@ -99,7 +99,7 @@ def reduction_bound(distances: NDArray, floats: NDArray) -> float:
 
 
 @kernel
-def greedy_bound(distances: NDArray, spans: NDArray, allowed: NDArray) -> float:
+def greedy_bound(distances: NDArray, conditions: Conditions, allowed: NDArray) -> float:
     """An upper bound: keep taking the cheapest pair that is compatible with those taken.
 
     It is infinite if that runs out of pairs.
@@ -113,7 +113,7 @@ def greedy_bound(distances: NDArray, spans: NDArray, allowed: NDArray) -> float:
         least, best_part, best_region = np.inf, -1, -1
         for part in range(parts):
             for region in range(regions):
-                if taken_part >= 0 and not compatible(spans, part, region, taken_part, taken_region):
+                if taken_part >= 0 and not compatible(conditions, part, region, taken_part, taken_region):
                     allowed[part, region] = np.inf
                 if allowed[part, region] < least:
                     least, best_part, best_region = allowed[part, region], part, region

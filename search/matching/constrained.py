@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from search.index.jit import kernel
+from search.matching.conditions import Conditions, apart, compatible, has_partner
 from search.matching.hungarian import hungarian
 from search.matching.workspace import Workspace
 
 # Branch and bound is exponential in the parts at worst. Past this many, only leaves are matched.
 MOST_CONSTRAINED_PARTS = 6
 
-_REGION, _RIVAL_PART, _RIVAL_REGION, _BANS_RIVALS = range(4)
+_PART, _REGION, _RIVAL_PART, _RIVAL_REGION, _BANS_RIVALS = range(5)
 _NEVER = 1 << 62
 
 
@@ -21,65 +22,89 @@ def matchable_regions(parts: int, regions: int, leaves: int) -> int:
 
 
 @kernel
-def compatible(spans: NDArray, part: int, region: int, other_part: int, other_region: int) -> bool:
-    """Whether two pairs may stand in one matching: their parts differ and their regions do not overlap.
-
-    The matchers know of no condition but this one. ``spans`` is flat: each region's first and stop.
-    """
-    apart = (
-        spans[2 * region + 1] <= spans[2 * other_region] or spans[2 * other_region + 1] <= spans[2 * region]
-    )
-    return part != other_part and apart
-
-
-@kernel
-def _find_conflict(matched: NDArray, parts: int, spans: NDArray, branch: NDArray) -> bool:
-    """Whether two pairs are incompatible. ``branch`` gets the region with most conflicts, and one rival."""
+def _find_conflict(matched: NDArray, parts: int, conditions: Conditions, branch: NDArray) -> bool:
+    """Whether two pairs are incompatible. ``branch`` gets the pair with most conflicts, and one rival."""
     most = 0
     for part in range(parts):
         conflicts = rival = 0
         for other in range(parts):
             paired = other != part and matched[part] >= 0 and matched[other] >= 0
-            if paired and not compatible(spans, part, matched[part], other, matched[other]):
+            if paired and not compatible(conditions, part, matched[part], other, matched[other]):
                 conflicts, rival = conflicts + 1, other
         if conflicts > most:
-            most = conflicts
+            most, branch[_PART] = conflicts, part
             branch[_REGION], branch[_RIVAL_PART], branch[_RIVAL_REGION] = matched[part], rival, matched[rival]
     return most > 0
 
 
 @kernel
-def _is_disputed(spans: NDArray, branch: NDArray, part: int) -> bool:
-    return not compatible(spans, part, branch[_REGION], branch[_RIVAL_PART], branch[_RIVAL_REGION])
+def _is_disputed(conditions: Conditions, branch: NDArray, part: int) -> bool:
+    return not compatible(conditions, part, branch[_REGION], branch[_RIVAL_PART], branch[_RIVAL_REGION])
 
 
 @kernel
-def _is_rival(spans: NDArray, branch: NDArray, parts: int, part: int, region: int) -> bool:
+def _is_rival(conditions: Conditions, branch: NDArray, parts: int, part: int, region: int) -> bool:
     for other in range(parts):
-        if compatible(spans, part, region, other, branch[_REGION]) and _is_disputed(spans, branch, other):
+        if compatible(conditions, part, region, other, branch[_REGION]) and _is_disputed(
+            conditions, branch, other
+        ):
             return False
     return region != branch[_REGION]
 
 
 @kernel
-def _ban(distances: NDArray, spans: NDArray, branch: NDArray, depth: int, work: Workspace) -> None:
+def _ban(distances: NDArray, conditions: Conditions, branch: NDArray, depth: int, work: Workspace) -> None:
     """Lift the bans made at ``depth`` or deeper, then ban one side of the branch."""
     parts, regions = distances.shape
+    over_a_relation = apart(conditions.spans, branch[_REGION], branch[_RIVAL_REGION])
     for part in range(parts):
         for region in range(regions):
             if work.banned_at[part, region] < depth:
                 continue
-            if branch[_BANS_RIVALS]:
-                banned = _is_rival(spans, branch, parts, part, region)
+            if over_a_relation:
+                banned = part == branch[_PART] and bool(branch[_BANS_RIVALS]) != compatible(
+                    conditions, part, region, branch[_RIVAL_PART], branch[_RIVAL_REGION]
+                )
+            elif branch[_BANS_RIVALS]:
+                banned = _is_rival(conditions, branch, parts, part, region)
             else:
-                banned = region == branch[_REGION] and _is_disputed(spans, branch, part)
+                banned = region == branch[_REGION] and _is_disputed(conditions, branch, part)
             work.banned_at[part, region] = depth if banned else _NEVER
             work.allowed[part, region] = np.inf if banned else distances[part, region]
 
 
 @kernel
+def _ban_partnerless(allowed: NDArray, conditions: Conditions, depth: int, work: Workspace) -> bool:
+    """Ban the pairs that leave a related part no region, until none is left (arc consistency).
+
+    Returns whether any was banned.
+    """
+    parts, regions = len(conditions.relations), allowed.shape[1]
+    partners, narrowed, any_banned = work.ints[0], (1 << parts) - 1, False  # A bit for each part.
+    other = 0
+    while narrowed:
+        while not narrowed >> other & 1:
+            other = (other + 1) % parts
+        narrowed, count = narrowed & ~(1 << other), 0
+        for region in range(regions - 1, -1, -1):
+            partners[count] = region
+            count += allowed[other, region] < np.inf
+        if not count:
+            return True
+        for part in range(parts):
+            bits = conditions.relations[part, other]
+            for region in range(regions if bits else 0):
+                if allowed[part, region] < np.inf and not has_partner(
+                    conditions, bits, region, partners, count
+                ):
+                    allowed[part, region], work.banned_at[part, region] = np.inf, depth
+                    narrowed, any_banned = narrowed | 1 << part, True
+    return any_banned
+
+
+@kernel
 def best_matching(
-    distances: NDArray, spans: NDArray, limit: float, matched: NDArray, work: Workspace
+    distances: NDArray, conditions: Conditions, limit: float, matched: NDArray, work: Workspace
 ) -> float:
     """The cost of the cheapest compatible matching, or infinity if none costs ``limit`` or less.
 
@@ -88,6 +113,9 @@ def best_matching(
     conflict with that pair, and their *rivals* are the pairs that conflict with all of them. No valid
     matching has both kinds, so one branch bans the rivals and the other the disputed pairs. Banning a
     region for all parts at once saves trying it for each of several similar parts in turn.
+
+    If the conflict is over a relation, the branches split one part's regions instead, into those that
+    suit the other pair and those that do not. Arc consistency then bans what either half rules out.
 
     ``matched[part]`` receives the part's region, or -1.
     """
@@ -100,7 +128,9 @@ def best_matching(
     while True:
         cost = hungarian(allowed, trial, work.floats, work.ints)
         promising = cost < best and cost <= limit
-        if promising and _find_conflict(trial, parts, spans, branches[depth]):
+        if promising and _find_conflict(trial, parts, conditions, branches[depth]):
+            if len(conditions.relations) and _ban_partnerless(allowed, conditions, depth, work):
+                continue
             branches[depth, _BANS_RIVALS] = True
             depth += 1
         else:
@@ -113,4 +143,4 @@ def best_matching(
             if depth == 0:
                 return best
             branches[depth - 1, _BANS_RIVALS] = False
-        _ban(distances, spans, branches[depth - 1], depth, work)
+        _ban(distances, conditions, branches[depth - 1], depth, work)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from search.index.jit import kernel
-from search.matching.constrained import compatible
+from search.matching.conditions import apart
 
 
 @kernel
@@ -41,7 +41,7 @@ def parts_in_turn(distances: NDArray, spans: NDArray, leaves: int, matched: NDAr
             if distances[part, region] >= least or its_extra > spare:
                 continue
             for other in range(part):
-                if not compatible(spans, part, region, other, matched[other]):
+                if not apart(spans, region, matched[other]):
                     break
             else:
                 least, extra, matched[part] = distances[part, region], its_extra, region

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from search.index.jit import inlined_kernel, kernel
 from search.matching.bounds import greedy_bound, minima_bound, reduction_bound, row_minimum
+from search.matching.conditions import Conditions
 from search.matching.constrained import best_matching, matchable_regions
 from search.matching.greedy import leaves_in_turn, maxima_bound, nearest_regions, parts_in_turn
 from search.matching.irm import irm, irm_bound
@@ -62,7 +63,7 @@ def quick_bound(matcher: int, block: NDArray, first: int, regions: int, signific
 
 @kernel
 def cost_bound(
-    matcher: int, distances: NDArray, spans: NDArray, leaves: int, side: float, work: Workspace
+    matcher: int, distances: NDArray, conditions: Conditions, leaves: int, side: float, work: Workspace
 ) -> float:
     """A LOWER or UPPER bound on the cost, from a matrix of bounds on the same side."""
     if is_irm(matcher):
@@ -73,7 +74,7 @@ def cost_bound(
     if side == LOWER:
         return reduction_bound(distances, work.floats)
     if matcher == HUNGARIAN:
-        return greedy_bound(distances, spans, work.allowed)
+        return greedy_bound(distances, conditions, work.allowed)
     return maxima_bound(distances)
 
 
@@ -81,7 +82,7 @@ def cost_bound(
 def matching_cost(
     matcher: int,
     distances: NDArray,
-    spans: NDArray,
+    conditions: Conditions,
     leaves: int,
     limit: float,
     matched: NDArray,
@@ -90,11 +91,11 @@ def matching_cost(
     """The cost; above ``limit`` it may be infinity instead. ``matched`` gets each part's region, or -1."""
     parts = len(distances)
     if matcher == HUNGARIAN:
-        return best_matching(distances, spans, limit, matched, work)
+        return best_matching(distances, conditions, limit, matched, work)
     if is_irm(matcher):
         return irm(distances, work.significances, matched, work.floats, work.ints)
     if matcher != UPPER_BOUND:
         return nearest_regions(distances, parts if matcher == BEST else min(parts, leaves), matched)
     if parts <= leaves:
-        return parts_in_turn(distances, spans, leaves, matched)
+        return parts_in_turn(distances, conditions.spans, leaves, matched)
     return leaves_in_turn(distances, matched)

@@ -12,8 +12,9 @@ class Workspace(NamedTuple):
     ints: NDArray[np.int64]  # (5, longer side)
     allowed: NDArray[np.float64]  # (parts, regions): the distances, infinite where a branch bans the pair.
     banned_at: NDArray[np.int64]  # (parts, regions): the depth of that branch.
-    branches: NDArray[np.int64]  # (parts * regions, 4): each branch bans a pair or more.
+    branches: NDArray[np.int64]  # (parts * regions, 5): each branch bans a pair or more.
     significances: NDArray[np.float64]  # (2, longer side): the caller fills them in before each use of IRM.
+    weighted: NDArray[np.float64]  # (parts, regions): the distances under the parts' weights and limits.
 
 
 @register_jitable
@@ -25,6 +26,7 @@ def new_workspace(parts: int, regions: int) -> Workspace:
         np.empty((5, side), np.int64),
         np.empty((parts, regions), np.float64),
         np.empty((parts, regions), np.int64),
-        np.empty((parts * regions, 4), np.int64),
+        np.empty((parts * regions, 5), np.int64),
         np.empty((2, side), np.float64),
+        np.empty((parts, regions), np.float64),
     )

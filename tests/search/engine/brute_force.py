@@ -5,6 +5,7 @@ A plan is read only as data. ``stored`` says what each index holds: ``{index.fol
 
 import functools
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,29 @@ NORMS = {
     "l2": lambda differences: np.sqrt(np.square(differences).sum(axis=-1)),
     "linf": lambda differences: np.abs(differences).max(axis=-1),
 }
+
+# On two boxes in millionths of the image, which are whole numbers, so that nothing hangs on rounding.
+RELATIONS = {
+    "left_of": lambda a, b: a[0] + a[2] < b[0] + b[2],
+    "right_of": lambda a, b: a[0] + a[2] > b[0] + b[2],
+    "above": lambda a, b: a[1] + a[3] < b[1] + b[3],
+    "below": lambda a, b: a[1] + a[3] > b[1] + b[3],
+    "inside": lambda a, b: (b[0] <= a[0]) & (b[1] <= a[1]) & (a[2] <= b[2]) & (a[3] <= b[3]),
+    "near": lambda a, b: (np.maximum(a[:2], b[:2]) - np.minimum(a[2:], b[2:]) <= 100_000).all(axis=0),
+}
+
+
+def millionths(fractions):
+    return np.rint(np.asarray(fractions, float) * 1e6)
+
+
+def within(limits, geometry):
+    box, (least, most) = millionths(geometry[:4]), millionths(limits.area)
+    return (
+        least <= millionths(geometry[AREA]) <= most
+        and (limits.inner is None or RELATIONS["inside"](millionths(limits.inner), box))
+        and (limits.outer is None or RELATIONS["inside"](box, millionths(limits.outer)))
+    )
 
 
 class Regions(NamedTuple):
@@ -40,6 +64,27 @@ class Assignment(NamedTuple):
     part_areas: np.ndarray
     spans: tuple[tuple[int, int], ...]
     geometry: np.ndarray
+    weights: np.ndarray
+    limits: list
+    relations: tuple
+
+    @property
+    def conditional(self):
+        return any(self.limits) or bool(self.relations)
+
+    @property
+    def admitted(self):
+        """(parts, regions): whether the region is within the part's limits."""
+        return np.array([[not its or within(its, row) for row in self.geometry] for its in self.limits])
+
+    def allows(self, ways):
+        """Which of (ways, parts) regions meet every limit and relation."""
+        allowed = self.admitted[np.arange(self.parts), ways].all(axis=1)
+        boxes = millionths(self.geometry[:, :4]).T
+        for relation in self.relations:
+            first, second = boxes[:, ways[:, relation.first]], boxes[:, ways[:, relation.second]]
+            allowed &= RELATIONS[relation.kind](first, second)
+        return allowed
 
     @property
     def parts(self):
@@ -59,10 +104,16 @@ class Assignment(NamedTuple):
         only_leaves = self.parts > MOST_PARTS_ON_INNER_REGIONS or self.parts >= self.leaves
         return self.matrix[:, : self.leaves] if only_leaves else self.matrix
 
-    def distance(self, cost):
+    def distance(self, taken):
+        """Of a matching, {part: region}."""
+        cost = sum(self.weights[part] * self.matrix[part, region] for part, region in taken.items())
         if self.penalty is None:
-            return cost / self.pairs
-        return (cost + (self.parts - self.pairs) * self.penalty) / self.parts
+            return cost / self.weights[list(taken)].sum()
+        return (cost + np.delete(self.weights, list(taken)).sum() * self.penalty) / self.weights.sum()
+
+    def choices_of_parts(self):
+        """Every set of parts that might be the ones matched."""
+        return map(list, itertools.combinations(range(self.parts), self.pairs))
 
 
 @functools.cache
@@ -72,15 +123,30 @@ def placements(spans, parts):
     return np.array([order for some in choices for order in itertools.permutations(some)], np.uint8)
 
 
+def assigned(costs, parts):
+    """The cheapest one-to-one matching of some of the parts: {part: region}."""
+    return {parts[row]: region for row, region in zip(*linear_sum_assignment(costs[parts]), strict=True)}
+
+
 def hungarian(task):
-    usable = task.usable
-    if usable.shape[1] == task.leaves:
-        return task.distance(usable[linear_sum_assignment(usable)].sum())
-    return task.distance(usable[np.arange(task.parts), placements(task.spans, task.parts)].sum(axis=1).min())
+    costs = task.weights[:, None] * task.usable
+    if costs.shape[1] == task.leaves and not task.conditional:
+        alike = len(set(task.weights)) == 1
+        choices = [list(range(task.parts))] if alike else task.choices_of_parts()
+        return min(task.distance(assigned(costs, parts)) for parts in choices)
+    if task.parts > task.leaves:
+        return math.inf
+    ways = placements(task.spans[: costs.shape[1]], task.parts)
+    if task.conditional:
+        ways = ways[task.allows(ways)]
+    return costs[np.arange(task.parts), ways].sum(axis=1).min(initial=math.inf) / task.weights.sum()
 
 
 def lower_bound(task):
-    return task.distance(np.sort(task.usable.min(axis=1))[: task.pairs].sum())
+    nearest = task.usable.argmin(axis=1)
+    alike = len(set(task.weights)) == 1
+    choices = [task.usable.min(axis=1).argsort()[: task.pairs]] if alike else task.choices_of_parts()
+    return min(task.distance({part: nearest[part] for part in parts}) for parts in choices)
 
 
 def greedy_pairs(task):
@@ -106,21 +172,21 @@ def greedy_pairs(task):
 
 
 def upper_bound(task):
-    return task.distance(sum(task.matrix[pair] for pair in greedy_pairs(task).items()))
+    return task.distance(greedy_pairs(task))
 
 
 def best(task):
-    return task.matrix.min(axis=1).mean()
+    return np.average(np.where(task.admitted, task.matrix, math.inf).min(axis=1), weights=task.weights)
 
 
-def significances(areas, by_area):
-    areas = np.asarray(areas, float) if by_area and any(areas) else np.ones(len(areas))
+def significances(areas, by_area, weights=1):
+    areas = weights * (np.asarray(areas, float) if by_area and any(areas) else np.ones(len(areas)))
     return (areas / areas.sum()).tolist()
 
 
 def irm_credits(task, by_area):
     """Algorithm 3.1: (parts, leaves)."""
-    of_part = significances(task.part_areas, by_area)
+    of_part = significances(task.part_areas, by_area, task.weights)
     of_leaf = significances(task.geometry[: task.leaves, AREA], by_area)
     credits, rows = np.zeros((task.parts, task.leaves)), task.matrix.tolist()
     for _, part, leaf in sorted((rows[part][leaf], part, leaf) for part, leaf in np.ndindex(credits.shape)):
@@ -184,8 +250,18 @@ def assignment(plan, reference, stored, oid):
     images = [stored[term.index.folder][oid] for term in terms]
     layers = np.array(list(map(distance_matrix, terms, (image.vectors for image in images))))
     penalty = combine([term.penalty for term in terms], weights) if plan.use_penalty else None
-    areas = np.ones(layers.shape[1]) if reference.areas is None else reference.areas
-    return Assignment(layers, combine(layers, weights), penalty, areas, images[0].spans, images[0].geometry)
+    ones = np.ones(layers.shape[1])
+    return Assignment(
+        layers,
+        combine(layers, weights),
+        penalty,
+        ones if reference.areas is None else reference.areas,
+        images[0].spans,
+        images[0].geometry,
+        ones if reference.part_weights is None else np.array(reference.part_weights),
+        reference.limits or [None] * len(ones),
+        reference.relations,
+    )
 
 
 def reference_distance(plan, reference, stored, oid):
@@ -196,12 +272,23 @@ def reference_distance(plan, reference, stored, oid):
     if task := assignment(plan, reference, stored, oid):
         values.append(MATCHERS[plan.matcher](task))
         weights.append(sum(weights_of(dynamic_terms(reference), reference.combine)))
-    return COMBINERS[reference.combine](values, weights)
+    return math.inf if math.inf in values else COMBINERS[reference.combine](values, weights)
 
 
 def image_distance(plan, stored, oid):
-    values = [reference_distance(plan, reference, stored, oid) for reference in plan.references]
-    return float(COMBINERS[plan.combine](values, weights_of(plan.references, plan.combine)))
+    """Infinite if the image cannot meet the conditions."""
+    found = {"all": [], "any": [], "not": []}
+    for reference in plan.references:
+        found[reference.role].append((reference, reference_distance(plan, reference, stored, oid)))
+    values = [distance for _, distance in found["all"]]
+    weights = weights_of([reference for reference, _ in found["all"]], plan.combine)
+    if found["any"]:
+        values.append(min(distance / reference.weight for reference, distance in found["any"]))
+        weights.append(1)
+    if math.inf in values:
+        return math.inf
+    surcharge = sum(its.weight * max(0, its.ceiling - distance) for its, distance in found["not"])
+    return float(COMBINERS[plan.combine](values, weights) + surcharge)
 
 
 def files_of(plan, stored):
@@ -231,4 +318,5 @@ def taking_part(plan, stored):
 def search(plan, stored):
     """The answer: [(distance, oid)]."""
     ranked = sorted((image_distance(plan, stored, oid), oid) for oid in taking_part(plan, stored))
-    return [(distance, oid) for distance, oid in ranked if distance <= plan.max_distance][: plan.k]
+    hits = [(distance, oid) for distance, oid in ranked if distance < math.inf]
+    return [(distance, oid) for distance, oid in hits if distance <= plan.max_distance][: plan.k]

@@ -1,10 +1,20 @@
 """Random collections, and random plans over them."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from search.engine import Plan, Reference, Term
+from search.engine import Limits, Plan, Reference, Relation, Term
 from search.index import DynRegFile, VAFile
-from tests.search.engine.brute_force import COMBINERS, GREEDY, MATCHERS, NORMS, Regions
+from tests.search.engine.brute_force import (
+    COMBINERS,
+    GREEDY,
+    MATCHERS,
+    NORMS,
+    RELATIONS,
+    Regions,
+    dynamic_terms,
+)
 from tests.search.matching.oracles import tree_spans
 
 # Each kind of collection: how its vectors are stored, their size, and how they are drawn.
@@ -51,6 +61,12 @@ def random_areas(rng, count):
     return rng.random(count) * (rng.random(count) < pick(rng, [1, 1, 1, 0.6, 0]))
 
 
+def random_boxes(rng, count):
+    """On a grid, so that edges and centres often tie, and gaps are often just 0.1."""
+    steps = pick(rng, [5, 10, 10, 1000])
+    return np.sort(rng.integers(steps + 1, size=(count, 2, 2)), axis=1).reshape(count, 4) / steps
+
+
 class Collection:
     """Index files of several features, and beside them a plain record of what they should hold."""
 
@@ -76,7 +92,8 @@ class Collection:
         if rng.random() < 0.02:
             spans = pick(rng, self.layouts)  # This index disagrees with the others.
         geometry = rng.random((len(spans), 7), np.float32)
-        geometry[:, 4] = random_areas(rng, len(spans))
+        geometry[:, :4] = random_boxes(rng, len(spans))
+        geometry[:, 4] = random_areas(rng, len(spans)).round(pick(rng, [1, 4]))
         return Regions(self.vectors(rng, index, len(spans)).astype(self.dtype), spans, geometry)
 
     def change(self, rng, add=(), delete=()):
@@ -165,3 +182,48 @@ def random_plan(rng, collection, shapes, metric=None, matcher=None, inside=None,
         matcher=matcher,
         **random_filters(rng, collection),
     )
+
+
+def random_limits(rng):
+    choices = {
+        "area": (pick(rng, [0, 0.1, 0.3]), pick(rng, [0.3, 0.7, 1])),
+        "inner": (0.4, pick(rng, [0.4, 0.5]), pick(rng, [0.4, 0.6]), 0.5),
+        "outer": (*rng.choice([0, 0.2], 2).tolist(), *rng.choice([0.6, 0.8, 1], 2).tolist()),
+    }
+    return Limits(**{name: value for name, value in choices.items() if rng.random() < 0.45})
+
+
+def random_relations(rng, parts):
+    pairs = [rng.choice(parts, 2, replace=False).tolist() for _ in range(rng.integers(1, parts + 2))]
+    return tuple(Relation(*pair, pick(rng, RELATIONS)) for pair in pairs)
+
+
+def with_conditions(rng, plan, wanted):
+    """The plan with random "weights", "limits" and "relations", those ``wanted``, wherever they fit."""
+    references = []
+    for reference in plan.references:
+        changes = {}
+        for term in dynamic_terms(reference)[:1]:
+            parts = len(term.vectors)
+            if "weights" in wanted:
+                changes["part_weights"] = rng.lognormal(0, pick(rng, [0, 1, 1, 1, 2]), parts).tolist()
+            if "limits" in wanted and plan.matcher in ("hungarian", "best"):
+                changes["limits"] = [random_limits(rng) if rng.random() < 0.6 else None for _ in range(parts)]
+            if "relations" in wanted and plan.matcher == "hungarian" and 2 <= parts <= 8:
+                changes["relations"] = random_relations(rng, parts)
+        references.append(replace(reference, **changes))
+    return replace(plan, references=tuple(references))
+
+
+class Clustered(Collection):
+    """Thousands of images, in clusters like real ones, so that bounds prune and threads share the work."""
+
+    def __init__(self, folder, rng, count):
+        super().__init__(folder, rng, "halves", (96, 24), (48,))
+        self.centres = {index: rng.normal(size=(30, index.dim)) for index in self.indexes}
+        self.layouts = [random_spans(rng, leaves) for leaves in (1, 2, 4, 5, 6, 7, 8, 9, 10, 10, 12, 12)]
+        self.change(rng, add=range(count * 9 // 10))
+        self.change(rng, add=range(count * 8 // 10, count), delete=range(0, count, 17))
+
+    def vectors(self, rng, index, count):
+        return rng.choice(self.centres[index], count) + 0.4 * rng.normal(size=(count, index.dim))

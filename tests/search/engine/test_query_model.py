@@ -1,20 +1,13 @@
-"""Every method, metric, matcher, combiner and hint gives the answer of the brute force.
+"""Every method, metric, matcher, combiner and hint gives the answer of the brute force."""
 
-Two sums of the same numbers may differ in the last place, so this takes two steps. A scan that returns
-every image must have the brute force's distances, up to rounding. Then every other search must return
-the head of that scan, to the last bit.
-"""
-
-import functools
 import itertools
-import math
 import tempfile
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from search.engine import (
@@ -22,7 +15,7 @@ from search.engine import (
     MATCHERS,
     METHODS,
     METRICS,
-    Hints,
+    RELATIONS,
     Plan,
     Reference,
     Term,
@@ -31,147 +24,27 @@ from search.engine import (
 )
 from search.index import DynRegFile
 from tests.search.engine import brute_force
-from tests.search.engine.brute_force import GREEDY
-from tests.search.engine.generators import KINDS, Collection, pick, random_plan, random_spans
-from tests.search.matching.oracles import overlap
+from tests.search.engine.exactness import (
+    WAYS,
+    assert_exact,
+    examples,
+    kinds,
+    part_counts,
+    queries,
+    seeds,
+    shapes,
+)
+from tests.search.engine.generators import KINDS, Collection, pick, random_plan
 
-ROUNDING = 1e-12
-HINTS = [Hints(*flags) for flags in itertools.product([False, True], repeat=len(fields(Hints)))]
-WAYS = [{"method": method} for method in METHODS] + [{"method": "noa", "hints": hints} for hints in HINTS]
-
-seeds = st.integers(0, 2**32)
-kinds = st.sampled_from(list(KINDS))
-part_counts = st.sampled_from([1, 2, 2, 3, 3, 4, 5, 6, 7, 9])
-shapes = st.tuples(st.integers(0, 2), st.integers(0, 3), part_counts).filter(lambda shape: any(shape[:2]))
-queries = st.lists(shapes, min_size=1, max_size=3)
 every_matcher = pytest.mark.parametrize("matcher", brute_force.MATCHERS)
 every_metric = pytest.mark.parametrize("metric", brute_force.NORMS)
-
-
-def examples(count):
-    return settings(max_examples=count, deadline=None, derandomize=True, phases=[Phase.generate])
-
-
-def pairs_of(ranking):
-    return [(hit.distance, hit.oid) for hit in ranking]
-
-
-def assignments(plan, stored, oid):
-    return [brute_force.assignment(plan, reference, stored, oid) for reference in plan.references]
-
-
-def order_hangs_on_rounding(reference, task):
-    """Whether two cells are so close that either might come first. Cells of equal inputs tie for sure."""
-    cells, order = task.matrix.ravel(), task.matrix.argsort(axis=None)
-    inputs = cells[None] if reference.combine in ("and", "or") else task.layers.reshape(-1, len(cells))
-    close = np.diff(cells[order]) <= ROUNDING * cells[order][1:]
-    return (close & np.diff(inputs[:, order]).any(axis=0)).any()
-
-
-def without_toss_ups(plan, stored):
-    """The plan, less the images that have no one right distance under a greedy matcher."""
-    if plan.matcher not in GREEDY:
-        return plan
-    toss_ups = [
-        oid
-        for oid in brute_force.taking_part(plan, stored)
-        for reference, task in zip(plan.references, assignments(plan, stored, oid), strict=True)
-        if task and order_hangs_on_rounding(reference, task)
-    ]
-    return replace(plan, exclude=[*plan.exclude, *toss_ups])
-
-
-def assert_close(found, expected, tasks):
-    """A matcher subtracts, so its rounding is relative to the largest cell."""
-    largest = max([expected, *(task.matrix.max() for task in tasks if task)])
-    assert abs(found - expected) <= ROUNDING * largest
-
-
-def assert_matches(matcher, task, matches):
-    """The matches are ones that the matcher may make, and they add up to its distance."""
-    taken = {match.part: match.region for match in matches}
-    assert [match.part for match in matches] == sorted(taken)
-    for match in matches:
-        assert math.isclose(match.distance, task.matrix[match.part, match.region], rel_tol=ROUNDING)
-        assert match.box == tuple(task.geometry[match.region, :4].tolist())
-    cost, expected = sum(match.distance for match in matches), brute_force.MATCHERS[matcher](task)
-    if matcher in ("irm", "irm_area"):
-        credits = brute_force.irm_credits(task, by_area=matcher == "irm_area")
-        assert list(taken) == np.flatnonzero(credits.any(axis=1)).tolist()
-        assert all(credits[part, region] >= credits[part].max() - ROUNDING for part, region in taken.items())
-    elif matcher == "best":
-        assert len(taken) == task.parts
-        assert_close(cost / task.parts, expected, [task])
-    else:
-        assert len(taken) == task.pairs
-        assert max(taken.values()) < task.usable.shape[1]
-        assert matcher == "lower_bound" or not overlap(task.spans, taken.values())
-        assert matcher != "upper_bound" or taken == brute_force.greedy_pairs(task)
-        assert_close(task.distance(cost), expected, [task])
-
-
-def assert_all_matches(plan, stored, hit):
-    for number, task in enumerate(assignments(plan, stored, hit.oid)):
-        matches = [match for match in hit.matches if match.reference == number]
-        if task:
-            assert_matches(plan.matcher, task, matches)
-        else:
-            assert not matches
-
-
-def checked_scan(plan, stored):
-    """Every image that takes part, as the engine ranks it, once the brute force has agreed."""
-    plan = replace(plan, k=10_000, method="scan")
-    ranking = run(plan)
-    expected = {oid: distance for distance, oid in brute_force.search(plan, stored)}
-    assert sorted(hit.oid for hit in ranking) == sorted(expected)
-    assert pairs_of(ranking) == sorted(pairs_of(ranking))
-    files, of_content = brute_force.files_of(plan, stored), {}
-    for hit in ranking:
-        if not math.isclose(hit.distance, expected[hit.oid], rel_tol=ROUNDING):
-            assert_close(hit.distance, expected[hit.oid], assignments(plan, stored, hit.oid))
-        # Copies share their records, and must tie exactly wherever they lie in the files.
-        assert of_content.setdefault(tuple(id(file[hit.oid]) for file in files), hit.distance) == hit.distance
-    return ranking
-
-
-def assert_exact(rng, plan, stored):
-    """Check the plan in every way of running it, and then with a limit on or just under a distance."""
-    plan = without_toss_ups(plan, stored)
-    everything = checked_scan(plan, stored)
-    for hit in everything[:: max(1, len(everything) // 6)]:
-        assert_all_matches(plan, stored, hit)
-    edge = pick(rng, everything[: plan.k + 2]).distance if everything else 1.0
-    for limit in (math.inf, pick(rng, [edge, math.nextafter(edge, 0)])):
-        expected = [hit for hit in everything if hit.distance <= limit][: plan.k]
-        for way in WAYS:
-            ranking = run(replace(plan, max_distance=limit, **way))
-            assert pairs_of(ranking) == pairs_of(expected), (limit, way)
-            assert [hit.pairs for hit in ranking] == [hit.pairs for hit in expected], (limit, way)
-            assert len(everything) <= ranking.stats.images <= len(brute_force.filtered(plan, stored))
-            assert len(ranking) <= ranking.stats.matchings <= ranking.stats.images
-
-
-@pytest.fixture(scope="module")
-def collection_of(tmp_path_factory):
-    """About 35 images of a kind, in several segments with tombstones."""
-
-    @functools.cache
-    def build(kind):
-        rng = np.random.default_rng(list(KINDS).index(kind))
-        collection = Collection(tmp_path_factory.mktemp("collection"), rng, kind, (1, 5, 37), (2, 20))
-        oids = [0, 2**40, *rng.choice(np.arange(1, 500), 40, replace=False).tolist()]
-        collection.change(rng, add=oids[:32])
-        collection.change(rng, add=oids[29:], delete=oids[5:8])
-        return collection
-
-    return build
 
 
 def test_the_brute_force_knows_all_that_the_engine_offers():
     assert set(METRICS) == set(brute_force.NORMS)
     assert set(MATCHERS) == set(brute_force.MATCHERS)
     assert set(COMBINERS) == set(brute_force.COMBINERS)
+    assert set(RELATIONS) == set(brute_force.RELATIONS)
 
 
 @every_metric
@@ -298,25 +171,6 @@ def test_the_quadratic_form_is_l2_after_its_transform(seed, dim, rank, parts):
 def test_a_matrix_that_is_no_quadratic_form_is_refused(form):
     with pytest.raises(ValueError, match=r"symmetric|definite|square|finite"):
         quadratic_transform(form)
-
-
-class Clustered(Collection):
-    """Thousands of images, in clusters like real ones, so that bounds prune and threads share the work."""
-
-    def __init__(self, folder, rng, count):
-        super().__init__(folder, rng, "halves", (96, 24), (48,))
-        self.centres = {index: rng.normal(size=(30, index.dim)) for index in self.indexes}
-        self.layouts = [random_spans(rng, leaves) for leaves in (1, 2, 4, 5, 6, 7, 8, 9, 10, 10, 12, 12)]
-        self.change(rng, add=range(count * 9 // 10))
-        self.change(rng, add=range(count * 8 // 10, count), delete=range(0, count, 17))
-
-    def vectors(self, rng, index, count):
-        return rng.choice(self.centres[index], count) + 0.4 * rng.normal(size=(count, index.dim))
-
-
-@pytest.fixture(scope="module")
-def clustered(tmp_path_factory):
-    return Clustered(tmp_path_factory.mktemp("clustered"), np.random.default_rng(0), 3000)
 
 
 @pytest.mark.parametrize(

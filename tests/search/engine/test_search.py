@@ -2,13 +2,10 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -16,10 +13,7 @@ from search.engine import METHODS, Match, Plan, Reference, Term, nearest_images,
 from search.engine.phases import WINDOW
 from search.engine.threads import THREADS
 from search.index import DynRegFile
-from tests.search.matching.oracles import cheapest_by_enumeration, overlap, tree_spans
 
-examples = settings(max_examples=60, deadline=None, derandomize=True)
-seeds = st.integers(0, 2**32)
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -84,71 +78,6 @@ def test_it_returns_what_scipy_returns(clustered, method):
         assert stats.matchings == 3000 if method == "scan" else 20 <= stats.matchings <= stats.refined < 1500
 
 
-@examples
-@given(
-    seeds, st.integers(1, 20), st.integers(1, 9), st.integers(1, 60), st.sampled_from(["float32", "float16"])
-)
-def test_it_stays_exact_through_changes(seed, dim, parts, k, dtype):
-    rng, images = np.random.default_rng(seed), {}
-    few = rng.normal(size=(rng.integers(1, 40), dim)).astype(dtype)  # Drawing from few makes duplicates.
-    with tempfile.TemporaryDirectory() as folder:
-        index = DynRegFile.create(folder, dim, dtype=dtype, overflow=3)
-        for _ in range(5):
-            added = {
-                oid: rng.choice(few, rng.integers(1, 8)) for oid in rng.integers(80, size=rng.integers(25))
-            }
-            deleted = rng.integers(80, size=rng.integers(20))
-            index.add_many(added, added.values(), delete=deleted)
-            images = {oid: vectors for oid, vectors in images.items() if oid not in deleted} | added
-            if rng.random() < 0.2:
-                index.reorganize()
-            query = rng.choice(few, parts) + rng.integers(2) * rng.normal(size=(parts, dim))
-
-            rankings = [nearest_images(index, query, k, method) for method in METHODS]
-
-            assert_ranks(rankings[0], scipy_distances(images, query), k)
-            assert all(ranking == rankings[0] for ranking in rankings)
-
-
-@examples
-@given(seeds, st.lists(st.integers(1, 4), min_size=1, max_size=3), st.integers(1, 12), st.booleans())
-def test_plans_agree_with_enumeration(seed, part_counts, k, use_penalty):
-    rng = np.random.default_rng(seed)
-    spans = {oid: tree_spans(rng, rng.integers(1, 6)) for oid in range(30)}
-    only, exclude = set(rng.permutation(35)[:30].tolist()), rng.integers(40, size=3)
-    with tempfile.TemporaryDirectory() as folder:
-        features = []
-        for dim in (3, 11):  # Two indexes, each with most of the images, in its own order.
-            images = {
-                oid: np.float32(rng.normal(size=(len(spans[oid]), dim))) for oid in rng.permutation(30)[:28]
-            }
-            features.append((indexed(f"{folder}/{dim}", images, spans=map(spans.get, images)), images))
-        terms, shares = [], []
-        for parts in part_counts:
-            index, images = features[rng.integers(2)]
-            query, penalty = rng.normal(size=(parts, index.dim)), rng.uniform(0, 5)
-            terms.append(Term(index, query, penalty))
-            shares.append({})
-            for oid, vectors in images.items():
-                cost = cheapest_by_enumeration(cdist(query, vectors), spans[oid])
-                pairs = min(parts, int(spans[oid].max()))
-                shares[-1][oid] = (cost + (parts - pairs) * penalty) / parts if use_penalty else cost / pairs
-        eligible = only.intersection(*shares).difference(exclude)
-        distances = {oid: np.mean([share[oid] for share in shares]) for oid in eligible}
-
-        for method in METHODS:
-            references = tuple(Reference((term,)) for term in terms)
-            ranking = run(Plan(references, k, method, use_penalty, only, exclude))
-
-            assert_ranks(ranking, distances, k)
-            assert ranking.stats.images == len(eligible)
-            for hit in ranking:
-                for number, parts in enumerate(part_counts):
-                    regions = [match.region for match in hit.matches if match.reference == number]
-                    assert len(regions) == min(parts, spans[hit.oid].max())
-                    assert not overlap(spans[hit.oid], regions)
-
-
 @every_method
 def test_ties_break_by_id(tmp_path, method):
     rng = np.random.default_rng(2)
@@ -173,7 +102,10 @@ def test_two_dogs_need_two_dogs(tmp_path, method):
     two, one = run(plan_for(index, [dog, [1, 0.5]], method=method))
 
     assert (two.oid, one.oid) == (2, 1)
-    assert two.matches == (Match(0, 0, 0, 0.25, (0, 0, 0.5, 1)), Match(0, 1, 1, 0.0, (0.5, 0, 1, 1)))
+    assert two.matches == (
+        Match(0, 0, 0, 0.25, (0, 0, 0.5, 1), (0.25,)),
+        Match(0, 1, 1, 0.0, (0.5, 0, 1, 1), (0.0,)),
+    )
 
 
 @every_method

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 from search.matching.bounds import LANES, greedy_bound, minima_bound, reduction_bound
+from search.matching.conditions import Conditions
 from search.matching.constrained import best_matching
 from search.matching.hungarian import hungarian
 from search.matching.workspace import new_workspace
@@ -23,6 +24,10 @@ def disjoint(regions):
     return np.array([(leaf, leaf + 1) for leaf in range(regions)], np.uint16)
 
 
+def only_apart(spans):
+    return Conditions(spans.ravel(), np.empty(0, np.float32), np.empty((0, 0), np.int64))
+
+
 def solve(distances):
     work, matched = new_workspace(*distances.shape), np.empty(len(distances), np.int64)
     return hungarian(np.ascontiguousarray(distances), matched, work.floats, work.ints), matched
@@ -30,7 +35,9 @@ def solve(distances):
 
 def solve_apart(distances, spans, limit=np.inf):
     matched = np.empty(len(distances), np.int64)
-    return best_matching(distances, spans.ravel(), limit, matched, new_workspace(*distances.shape)), matched
+    return best_matching(
+        distances, only_apart(spans), limit, matched, new_workspace(*distances.shape)
+    ), matched
 
 
 def bounds(distances, spans):
@@ -41,7 +48,7 @@ def bounds(distances, spans):
     return (
         minima_bound(block, parts, 3, regions),
         reduction_bound(distances, work.floats),
-        greedy_bound(distances, spans.ravel(), work.allowed),
+        greedy_bound(distances, only_apart(spans), work.allowed),
     )
 
 
