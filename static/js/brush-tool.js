@@ -9,13 +9,13 @@ export function useBrushTool(canvas, signal, brush) {
 
   onDrag(canvas, signal, {
     move(points) {
-      const mask = canvas.view.draft?.mask ?? selection.mask;
-      canvas.show({ draft: { mask: mask.stroked(points.at(-2) ?? points[0], points.at(-1), brush()) } });
+      const mask = canvas.view.draft?.paint ?? selection.mask;
+      canvas.show({ draft: { paint: mask.stroked(points.at(-2) ?? points[0], points.at(-1), brush()) } });
     },
-    finish: () => selection.setMask(canvas.view.draft.mask),
+    finish: () => selection.setMask(canvas.view.draft.paint),
   });
 
-  const showRing = (event) => canvas.show({ ring: { centre: canvas.locate(event), brush } });
+  const showRing = (event) => canvas.show({ ring: { centre: canvas.viewport.locate(event), brush } });
   element.addEventListener("pointermove", showRing, { signal });
   element.addEventListener("pointerleave", hideRing, { signal });
   signal.addEventListener("abort", hideRing);

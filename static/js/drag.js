@@ -3,7 +3,7 @@
 const SLOP_PIXELS = 8; // A hand that moves less than this meant to click.
 
 /**
- * `move(points, moved)` follows the drag from its first point, and `finish(points, moved)` ends it.
+ * `move(points, moved)` follows the drag from its first point, and `finish(points, moved, event)` ends it.
  * `moved` is false for a click. Escape, a second finger or another tool drops the drag and its draft.
  */
 export function onDrag(canvas, signal, { move, finish }) {
@@ -15,7 +15,7 @@ export function onDrag(canvas, signal, { move, finish }) {
 
   const follow = (event) => {
     moved ||= Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > SLOP_PIXELS;
-    points.push(canvas.locate(event));
+    points.push(canvas.viewport.locate(event));
     move(points, moved);
   };
   const release = () => {
@@ -35,7 +35,7 @@ export function onDrag(canvas, signal, { move, finish }) {
   on("pointermove", (event) => event.pointerId === press?.pointerId && follow(event));
   on("pointerup", (event) => {
     if (event.pointerId !== press?.pointerId) return;
-    finish(points, moved);
+    finish(points, moved, event);
     release();
   });
   on("pointercancel", (event) => event.pointerId === press?.pointerId && release());

@@ -3,7 +3,7 @@
 import { distanceToSegment } from "./geometry.js";
 import { greyPng } from "./png.js";
 
-export const TOP_LEVEL = 15; // As in search/views.py.
+export const TOP_LEVEL = 15; // As in search/pages/pointing.py.
 const LONGEST_TEXT = 3800;
 const SHRINK = 0.75;
 
@@ -22,10 +22,6 @@ export class Mask {
 
   equals(other) {
     return this.levels.every((level, i) => level === other.levels[i]);
-  }
-
-  cleared() {
-    return new Mask(this.width, this.height);
   }
 
   /** With one straight stroke more, between two points given as fractions of the photo. */

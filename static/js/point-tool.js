@@ -1,44 +1,109 @@
-// Pointing at the canvas: a click toggles a region, a double click selects all, a drag draws a box.
+// Pointing: hovering previews an object, a click picks or drops it, a drag draws a box, and the wheel,
+// the arrow keys or a slider walk from part to whole.
 
-import { onDrag } from "./drag.js";
+import { onBoxDrag } from "./box-drag.js";
+import { clamp } from "./geometry.js";
+import { isCommand } from "./keys.js";
+import { isPicked, withoutRegion, withRegion } from "./parts.js";
 
-const THINNEST_BOX = 0.002;
-const STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+const WHEEL_STEP = 40; // A touchpad sends many small turns for one step.
 
-function boxOf(points) {
-  const [[ax, ay], [bx, by]] = [points[0], points.at(-1)];
-  return [Math.min(ax, bx), Math.min(ay, by), Math.max(ax, bx), Math.max(ay, by)];
-}
+export function usePointTool(canvas, signal, slider) {
+  const { element, map, selection, viewport } = canvas;
+  const on = (type, listener, target = element) => target.addEventListener(type, listener, { signal, passive: false });
+  const pick = usePicking(canvas, signal, slider);
+  let aim = null; // The `leaf` that is pointed at, a `region` that holds it, and whether the person `walked` there.
+  let turned = 0;
 
-export function usePointTool(canvas, signal) {
-  const { element, map, selection } = canvas;
-  const on = (type, listener) => element.addEventListener(type, listener, { signal });
-  const hover = (region) => canvas.show({ hovered: region });
+  function setAim(next) {
+    aim = next;
+    canvas.show({ hovered: aim?.region ?? null });
+  }
+
+  function aimAt(leaf) {
+    const chain = map.chain(leaf);
+    if (aim?.walked && chain.includes(aim.region)) return setAim({ ...aim, leaf });
+    const picked = selection.parts.flatMap((part) => (part.segmenter === map.segmenter ? part.regions : []));
+    const free = (region) => map.leavesOf([region]).every((other) => !map.leavesOf(picked).includes(other));
+    const object = map.objectAt(leaf);
+    const region = chain.find((other) => picked.includes(other)) ?? chain.findLast((other) => other <= object && free(other));
+    setAim({ leaf, region: region ?? leaf });
+  }
+
+  function walk(steps) {
+    const chain = map.chain(aim.leaf);
+    setAim({ ...aim, region: chain[clamp(chain.indexOf(aim.region) + steps, 0, chain.length - 1)], walked: true });
+  }
+
+  function stepThroughObjects(step) {
+    const index = aim ? map.objects.indexOf(map.objectAt(aim.leaf)) + step : 0;
+    const region = map.objects.at(index % map.objects.length);
+    const [leaf] = map.leavesOf([region]).sort((a, b) => map.areaOf(b) - map.areaOf(a));
+    setAim({ leaf, region });
+  }
 
   canvas.show({ edges: true });
   signal.addEventListener("abort", () => canvas.show({ edges: false, hovered: null }));
 
-  onDrag(canvas, signal, {
-    move: (points, moved) => moved && canvas.show({ draft: { box: boxOf(points) } }),
-    finish(points, moved) {
-      const box = boxOf(points);
-      if (!moved) selection.toggle(map.regionAt(...points[0]));
-      else if (Math.min(box[2] - box[0], box[3] - box[1]) > THINNEST_BOX) selection.addBox(box);
+  onBoxDrag(canvas, signal, {
+    draft: (box) => ({ box }),
+    finish: (box) => selection.addBox(box),
+    click(point, event) {
+      aimAt(map.regionAt(...point));
+      pick(aim, event.shiftKey);
     },
   });
-
   on("pointermove", (event) => {
-    hover(canvas.view.draft || event.pointerType === "touch" ? null : map.regionAt(...canvas.locate(event)));
+    if (canvas.view.draft || event.pointerType === "touch") setAim(null);
+    else aimAt(map.regionAt(...viewport.locate(event)));
   });
   on("dblclick", () => selection.selectAll());
-  for (const type of ["pointerleave", "blur"]) on(type, () => hover(null));
+  for (const type of ["pointerleave", "blur"]) on(type, () => setAim(null));
+
+  on("wheel", (event) => {
+    if (!aim || !map.isTree || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    turned += event.deltaY;
+    if (Math.abs(turned) < WHEEL_STEP) return;
+    walk(-Math.sign(turned));
+    turned = 0;
+  });
 
   on("keydown", (event) => {
-    if (event.altKey || event.ctrlKey || event.metaKey) return;
-    const { hovered } = canvas.view;
-    if (event.key in STEPS) hover(hovered === null ? 0 : (hovered + STEPS[event.key] + map.size) % map.size);
-    else if (event.key === " " && hovered !== null) selection.toggle(hovered);
+    const isOurs = event.target === element || (aim && event.target === document.body);
+    if (!isOurs || event.altKey || isCommand(event)) return;
+    const across = !event.shiftKey && { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const up = !event.shiftKey && { ArrowDown: -1, ArrowUp: 1 }[event.key];
+    if (up && aim && map.isTree) walk(up);
+    else if (across || up) stepThroughObjects(across || -up);
+    else if (event.key === " " && aim) pick(aim, event.shiftKey);
     else return;
     event.preventDefault();
-  });
+    if (event.key !== " ") document.querySelector("#spoken").textContent = `A region of ${shareOf(map, aim.region)}`;
+  }, window);
+}
+
+const shareOf = (map, region) => `${Math.round(100 * map.areaOf(region))}% of the photo`;
+
+/** Gives a function that picks or drops a region. Until the next change, the slider resizes that pick. */
+function usePicking({ map, selection }, signal, slider) {
+  let last = null;
+
+  function take(pick, region, amend) {
+    selection.setParts(withRegion(pick.before, map, region, pick.apart), { amend });
+    last = { ...pick, after: selection.references };
+    Object.assign(slider, { disabled: false, max: pick.chain.length - 1, value: pick.chain.indexOf(region) });
+    slider.ariaValueText = shareOf(map, region);
+  }
+
+  slider.disabled = true;
+  slider.addEventListener("input", () => take(last, last.chain[slider.valueAsNumber], true), { signal });
+  // Later, since a slider that is disabled for a moment loses the hand that drags it.
+  const expire = () => queueMicrotask(() => (slider.disabled = last?.after !== selection.references));
+  selection.addEventListener("change", expire, { signal });
+
+  return ({ leaf, region }, apart) => {
+    if (isPicked(selection.parts, map, region)) selection.setParts(withoutRegion(selection.parts, map, region));
+    else take({ before: selection.parts, chain: map.chain(leaf), apart }, region, false);
+  };
 }

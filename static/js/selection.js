@@ -1,105 +1,116 @@
-// What the person has pointed at. The canvas, the tray and the address all follow its "change" event.
+// What the person has pointed at, in this photo and in others. The canvas, the tray and the address
+// all follow its "change" event.
+
+import { rounded } from "./geometry.js";
+import { newPart, wholePhoto, withPart } from "./parts.js";
 
 const N_COLOURS = 6; // As in site.css.
 
-const rounded = (values, digits) => values.map((value) => Number(value.toFixed(digits)));
-const without = (items, item) => items.filter((other) => other !== item);
+export const required = ({ parts }) => parts.filter(({ role }) => role === "all");
+
+/** Relations hold only between parts that are still there, and that every hit must have. */
+function tidied(reference) {
+  const ids = required(reference).map(({ id }) => id);
+  const relations = reference.relations.filter(({ parts }) => parts.every((id) => ids.includes(id)));
+  return { ...reference, relations, keep_layout: reference.keep_layout && ids.length > 1 };
+}
 
 export class Selection extends EventTarget {
-  #state;
   #past = [];
 
-  constructor(regionCount, { regions, boxes, polygons, mask }) {
+  /** `references[here]` is this photo's. `trees` are its region trees by segmenter, `blank` its empty mask. */
+  constructor(references, here, trees, blank) {
     super();
-    this.regionCount = regionCount;
-    this.#state = { regions, boxes, polygons, mask };
+    Object.assign(this, { references, here, trees, blank });
   }
 
-  get regions() {
-    return this.#state.regions;
+  /** This photo's. */
+  get parts() {
+    return this.references[this.here].parts;
   }
 
-  get mask() {
-    return this.#state.mask;
+  get allParts() {
+    return this.references.flatMap(({ parts }) => parts);
   }
 
   get canUndo() {
     return this.#past.length > 0;
   }
 
-  toggle(region) {
-    const { regions } = this;
-    this.#set({ regions: regions.includes(region) ? without(regions, region) : [...regions, region].sort((a, b) => a - b) });
+  /** The mask that the brush paints. */
+  get mask() {
+    return this.paintedPart?.paint ?? this.blank;
+  }
+
+  get paintedPart() {
+    return this.parts.findLast(({ paint }) => paint);
+  }
+
+  part(id) {
+    return this.allParts.find((part) => part.id === id);
+  }
+
+  /** A part's number and colour, counted through all photos. Without an id, those of the next one here. */
+  label(id) {
+    const next = this.references.slice(0, this.here + 1).flatMap(({ parts }) => parts).length;
+    const index = id ? this.allParts.indexOf(this.part(id)) : next;
+    return { number: index + 1, colour: index % N_COLOURS };
+  }
+
+  /** To `amend` is to make one step of undo out of this change and the last. */
+  setParts(parts, { amend = false } = {}) {
+    if (amend) this.references = this.#past.pop();
+    this.changeReference(this.here, { parts });
   }
 
   addBox(box) {
-    this.#set({ boxes: [...this.#state.boxes, rounded(box, 4)] });
+    this.setParts(withPart(this.parts, newPart({ box: rounded(box, 4) })));
   }
 
   addPolygon(points) {
-    this.#set({ polygons: [...this.#state.polygons, points.map((point) => rounded(point, 3))] });
+    this.setParts(withPart(this.parts, newPart({ polygon: points.map((point) => rounded(point, 3)) })));
   }
 
-  setMask(mask) {
-    if (!mask.equals(this.mask)) this.#set({ mask });
+  setMask(paint) {
+    if (paint.equals(this.mask)) return;
+    if (!this.paintedPart) this.setParts(withPart(this.parts, newPart({ paint })));
+    else if (paint.isEmpty) this.remove(this.paintedPart.id);
+    else this.changePart(this.paintedPart.id, { paint });
   }
 
   selectAll() {
-    this.#keepOnly([...Array(this.regionCount).keys()]);
+    this.setParts([wholePhoto()]);
+  }
+
+  changePart(id, changes) {
+    this.#mapParts((part) => [part.id === id ? { ...part, ...changes } : part]);
+  }
+
+  remove(id) {
+    this.#mapParts((part) => (part.id === id ? [] : [part]));
   }
 
   clear() {
-    if (this.parts.length) this.#keepOnly([]);
+    if (this.allParts.length) this.#mapParts(() => []);
   }
 
-  clearRegions() {
-    this.#set({ regions: [] });
+  changeReference(number, changes) {
+    this.#set(this.references.with(number, { ...this.references[number], ...changes }));
   }
 
   undo() {
     if (!this.canUndo) return;
-    this.#state = this.#past.pop();
+    this.references = this.#past.pop();
     this.dispatchEvent(new Event("change"));
   }
 
-  /** Each part has `regions`, a `box`, a `polygon` or a `mask`, and a name, a colour and a way to remove it. */
-  get parts() {
-    const { regions, boxes, polygons, mask } = this.#state;
-    const parts = [];
-    const add = (shape, name, rest) => {
-      parts.push({ ...shape, name, colour: parts.length % N_COLOURS, remove: () => this.#set(rest) });
-    };
-    if (regions.length) {
-      const some = regions.length === 1 ? "1 region" : `${regions.length} regions`;
-      add({ regions }, regions.length === this.regionCount ? "Whole photo" : some, { regions: [] });
-    }
-    boxes.forEach((box, i) => add({ box }, `Box ${i + 1}`, { boxes: without(boxes, box) }));
-    polygons.forEach((polygon, i) => add({ polygon }, `Lasso ${i + 1}`, { polygons: without(polygons, polygon) }));
-    if (!mask.isEmpty) add({ mask }, "Painted mask", { mask: mask.cleared() });
-    return parts;
+  #mapParts(change) {
+    this.#set(this.references.map((reference) => ({ ...reference, parts: reference.parts.flatMap(change) })));
   }
 
-  get nextColour() {
-    return this.parts.length % N_COLOURS;
-  }
-
-  /** The pairs that search/selection.py reads. */
-  async parameters() {
-    const pair = async ({ regions, box, polygon, mask }) => {
-      if (mask) return ["mask", await mask.text()];
-      if (polygon) return ["polygon", polygon.join()];
-      return box ? ["box", box.join()] : ["regions", regions.join()];
-    };
-    return Promise.all(this.parts.map(pair));
-  }
-
-  #keepOnly(regions) {
-    this.#set({ regions, boxes: [], polygons: [], mask: this.mask.cleared() });
-  }
-
-  #set(changes) {
-    this.#past.push(this.#state);
-    this.#state = { ...this.#state, ...changes };
+  #set(references) {
+    this.#past.push(this.references);
+    this.references = references.map(tidied);
     this.dispatchEvent(new Event("change"));
   }
 }

@@ -1,5 +1,6 @@
 """Works the image page as a person does. Points are fractions of the photo."""
 
+import json
 from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
@@ -42,9 +43,19 @@ def paint_at(page, point):
     return "clear" if alpha == 0 else "light" if max(colour) > 128 else "dark"
 
 
-def in_address(page, name):
-    values = parse_qs(urlsplit(page.url).query).get(name, [])
-    return [[float(number) for number in value.split(",")] for value in values]
+def query_of(page):
+    return json.loads(parse_qs(urlsplit(page.url).query)["q"][0])
+
+
+def in_address(page, kind):
+    """The first photo's parts of one kind."""
+    page.evaluate("0")  # Lets the news of a replaced address arrive.
+    return [part[kind] for part in query_of(page)["references"][0].get("parts", []) if kind in part]
+
+
+def search(page):
+    page.get_by_role("button", name="Search", exact=True).click()
+    page.wait_for_url("**/search/?*")
 
 
 def expect_parts(page, *names):

@@ -1,6 +1,5 @@
 import base64
 import io
-from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import PIL.Image
@@ -12,7 +11,17 @@ from search.answers import answer
 from search.query import Part, Query, Reference
 from search.references import roi_weights
 from segmentation.jigsaw.core_area import core_area
-from tests.browser.canvas import PHONE, drag, drag_finger, expect_parts, in_address, on_screen, paint_at
+from tests.browser.canvas import (
+    PHONE,
+    drag,
+    drag_finger,
+    expect_parts,
+    in_address,
+    on_screen,
+    paint_at,
+    query_of,
+    search,
+)
 from tests.indexing import import_now
 
 OVER_THE_FACE = [(0.3, 0.2), (0.75, 0.2), (0.3, 0.5), (0.75, 0.5), (0.3, 0.8), (0.75, 0.8)]
@@ -26,7 +35,7 @@ def cat(data_dir, photos):
 
 
 def mask_text(page):
-    [text] = parse_qs(urlsplit(page.url).query)["mask"]
+    [text] = in_address(page, "mask")
     return text
 
 
@@ -60,7 +69,7 @@ def box_on(shape, frame):
 def test_painting_the_cat_finds_it_with_jigsaw_and_shows_where_it_landed(cat, page):
     page.get_by_alt_text("chelsea.png").click()
     expect(page.get_by_role("radio", name="Brush")).to_be_checked()
-    page.get_by_label("Size").fill("5")
+    page.get_by_role("slider", name="Size").fill("5")
     with page.expect_response("**/core/**") as asked:
         stroke(page, *OVER_THE_FACE)
     parts = [Part(mask=mask_text(page))]
@@ -91,21 +100,21 @@ def test_painting_the_cat_finds_it_with_jigsaw_and_shows_where_it_landed(cat, pa
     assert min(match.box[:2]) > 0.35
 
     best.locator(".frame").click()
-    expect_parts(page, "Box 1")
+    expect_parts(page, "Box")
     np.testing.assert_allclose(in_address(page, "box"), [match.box], atol=1e-4)
 
 
 def test_painting_the_cat_finds_it_with_objects(collection, page):
     page.get_by_alt_text("chelsea.png").click()
     expect(page.get_by_role("radio", name="Point")).to_be_checked()
-    expect(page.get_by_label("Size")).to_be_hidden()
+    expect(page.get_by_role("slider", name="Size")).to_be_hidden()
     page.wait_for_load_state()
     page.get_by_role("radio", name="Brush").check()
-    page.get_by_label("Size").fill("5")
+    page.get_by_role("slider", name="Size").fill("5")
     drag(page, *OVER_THE_FACE)
     page.keyboard.press("Enter")
     expect(page.locator(".hit .name").first).to_have_text("trip/cat_pasted.jpg")
-    assert "preset=objects" in page.url
+    assert query_of(page)["preset"] == "objects"
     assert greys_at(page, (0.5, 0.5), (0.05, 0.5)) == [255, 0]
     expect(page.locator(".query .line")).to_have_count(1)
     expect(page.locator(".core")).to_have_count(0)
@@ -145,17 +154,17 @@ def test_undo_takes_back_every_kind_of_change(cat, page):
     drag(page, (0.5, 0.5))
     page.keyboard.press("l")
     drag(page, (0.6, 0.1), (0.9, 0.1), (0.9, 0.5))
-    page.get_by_role("button", name="Remove Box 1").click()
+    page.get_by_role("button", name="Remove part 1").click()
     page.keyboard.press("p")
     drag(page, (0.5, 0.9))
     page.keyboard.press("Escape")
     expect_parts(page)
     for names in [
-        ("Whole photo", "Lasso 1", "Painted mask"),
-        ("Lasso 1", "Painted mask"),
-        ("Box 1", "Lasso 1", "Painted mask"),
-        ("Box 1", "Painted mask"),
-        ("Box 1",),
+        ("Painted mask", "Lasso", "Region"),
+        ("Painted mask", "Lasso"),
+        ("Box", "Painted mask", "Lasso"),
+        ("Box", "Painted mask"),
+        ("Box",),
     ]:
         page.keyboard.press("ControlOrMeta+z")
         expect_parts(page, *names)
@@ -169,11 +178,11 @@ def test_a_lasso_and_a_mask_survive_reload_search_back_and_edit(cat, page):
     drag(page, (0.1, 0.1), (0.5, 0.5))  # A straight line encloses nothing.
     corners = [(0.1, 0.1), (0.5, 0.2), (0.4, 0.9), (0.1, 0.6)]
     stroke(page, *corners)
-    np.testing.assert_allclose(in_address(page, "polygon"), [np.ravel(corners)], atol=0.003)
+    np.testing.assert_allclose(in_address(page, "polygon"), [corners], atol=0.003)
     drawn = in_address(page, "polygon"), mask_text(page)
 
     def expect_the_same():
-        expect_parts(page, "Lasso 1", "Painted mask")
+        expect_parts(page, "Painted mask", "Lasso")
         assert (in_address(page, "polygon"), mask_text(page)) == drawn
         page.mouse.move(0, 0)
         assert [paint_at(page, point) for point in [(0.2, 0.3), (0.9, 0.8), (0.95, 0.1)]] == [
@@ -184,13 +193,13 @@ def test_a_lasso_and_a_mask_survive_reload_search_back_and_edit(cat, page):
 
     page.reload()
     expect_the_same()
-    page.get_by_role("button", name="Search").click()
+    search(page)
     expect(page.locator(".query .line")).to_have_count(2)
     expect(page.locator(".hit").first.locator(".line")).to_have_count(2)
     page.go_back()
     expect_the_same()
     page.go_forward()
-    page.get_by_role("link", name="Edit selection").click()
+    page.get_by_role("link", name="Edit").click()
     expect_the_same()
 
     stroke(page, (0.95, 0.1))
@@ -211,7 +220,7 @@ def test_a_finger_and_a_pen_can_paint_on_a_phone(cat, open_page):
         event = {"type": f"mouse{kind}", "pointerType": "pen", "button": "left", "clickCount": 1}
         pen.send("Input.dispatchMouseEvent", event | where)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
-    page.get_by_role("button", name="Search").click()
+    search(page)
     expect(page.locator(".hit")).to_have_count(5)
     assert greys_at(page, (0.3, 0.3), (0.5, 0.3), (0.7, 0.3), (0.3, 0.7)) == [255, 0, 255, 0]
 
@@ -235,7 +244,7 @@ def test_a_mask_too_intricate_for_an_address_is_made_coarser_and_loses_no_paint(
 
 
 def test_a_selection_too_long_for_an_address_says_so_until_it_is_undone(cat, page):
-    polygon = ",".join(f"{value:.3f}" for value in np.random.default_rng(0).uniform(0.11, 0.89, 1300))
+    polygon = ",".join(f"{value:.3f}" for value in np.random.default_rng(0).uniform(0.11, 0.89, 1090))
     page.goto(f"/images/{cat.pk}/?preset=jigsaw&polygon={polygon}")
     expect(page.get_by_role("alert")).to_be_hidden()
     drag(page, (0.1, 0.1), (0.9, 0.3), (0.1, 0.9))
