@@ -47,8 +47,9 @@ def _answer(query: Query, skip: int) -> Answer:
             break
         k = min(4 * k, MAX_K)
     results = _results(query, found, kinds[skip : query.k], skip)
+    unindexed = max(Image.objects.visible().count() - found.indexed, 0)
     elapsed_ms = round(1000 * (time.perf_counter() - started), 2)
-    return Answer(results=results, stats=found.stats | {"elapsed_ms": elapsed_ms})
+    return Answer(results=results, stats=found.stats | {"unindexed": unindexed, "elapsed_ms": elapsed_ms})
 
 
 def _find(query: Query) -> Found:
@@ -69,7 +70,8 @@ def _find(query: Query) -> Found:
     seconds = {"describe_ms": described - started, "search_ms": time.perf_counter() - described}
     hits = [Hit(hit.oid, hit.distance, partial(_matches, hit, planned)) for hit in ranking]
     times = {stage: round(1000 * value, 2) for stage, value in seconds.items()}
-    return Found(hits, planned.mean_distance, vars(ranking.stats) | times)
+    indexed = min(len(measure.build.index) for own in planned.measures for measure in own)
+    return Found(hits, planned.mean_distance, indexed, vars(ranking.stats) | times)
 
 
 def _matches(hit: engine.Hit, planned: Planned) -> list[Match]:

@@ -7,7 +7,7 @@ import numpy as np
 from catalog.changes import chunks
 from catalog.models import Space
 from search import engine
-from search.builds import map_space, signature_index
+from search.builds import all_indexes, map_space, signature_index
 from search.engine.threads import run_together
 from search.filtering import chosen_images
 from search.query import Query, QueryError, refuse_keys
@@ -29,8 +29,9 @@ def find_windows(query: Query, jigsaw: Jigsaw) -> Found:
     if any(reference.features for reference in query.references):
         raise QueryError("Jigsaw's features are part of the preset's name, as in jigsaw:ranking=hsv.")
     index, ranking_space = signature_index(jigsaw), map_space(jigsaw.block, jigsaw.ranking)
-    build = index.current_build() if index else None
-    if index is None or build is None or ranking_space is None:
+    # An index that no library asks for any more is not kept up to date.
+    build = index.current_build() if index and str(index) in map(str, all_indexes()) else None
+    if index is None or build is None or ranking_space is None or not len(build.index):
         name = f"jigsaw:{jigsaw}".rstrip(":")
         raise QueryError(f"No photo is searchable with {name} yet. Import with --presets {name}.")
 
@@ -59,7 +60,7 @@ def find_windows(query: Query, jigsaw: Jigsaw) -> Found:
         return [_match(n, *rois[n], *best[image]) for n, best in enumerate(bests) if image in best]
 
     hits = [Hit(image, distance, partial(matches, image)) for distance, image in ranked]
-    return Found(hits, _UNRELATED * map_size(jigsaw.ranking) ** 0.5, stats)
+    return Found(hits, _UNRELATED * map_size(jigsaw.ranking) ** 0.5, len(build.index), stats)
 
 
 def _best_windows(roi: Roi, rows: engine.Rows, space: Space, radius: float) -> Best:

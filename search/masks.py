@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
+from django.conf import settings
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from catalog.paths import readable, typed_path
 from search.query import Part, QueryError
-from segmentation.decode import DecodeError, decode
+from segmentation.decode import DecodeError, TooManyPixels, decode
 from segmentation.regions import box_weights
 
+MAX_INLINE_PIXELS = 2**21  # A few bytes of PNG in a request could otherwise stand for gigabytes.
 _SUBPIXELS = 4
 
 
@@ -44,9 +46,14 @@ def _polygon(points: list[tuple[float, float]], size: tuple[int, int]) -> Image.
 
 def _mask(part: Part) -> Image.Image:
     name = readable(part.mask_file) if part.mask_file else "data"
+    limit = MAX_INLINE_PIXELS if part.mask_file is None else settings.MAX_PIXELS
     try:
         with _open_mask(part) as file:
-            return Image.fromarray(decode(file, background="black").pixels)
+            return Image.fromarray(decode(file, max_pixels=limit, background="black").pixels)
+    except TooManyPixels as error:
+        raise QueryError(
+            f"The mask has more than {limit:,} pixels. Shrink it: it is used at 448 px."
+        ) from error
     except OSError as error:
         raise QueryError(f"Cannot read the mask {name}: {error.strerror}.") from error
     except (DecodeError, ValueError) as error:

@@ -60,7 +60,7 @@ def _measure(use: FeatureUse, segmenter: str) -> Measure:
         raise QueryError(f"The feature {use.name} has no quadratic form.")
     space = Space.objects.filter(**space_key(segmenter, use.name)).first()
     build = Index(space, metric == "quadratic").current_build() if space else None
-    if space is None or build is None:
+    if space is None or build is None or not len(build.index):
         raise QueryError(
             f"No photo is searchable by {use.name} over {segmenter} regions yet. Import with a preset "
             f"that has them, or with --presets {segmenter}:{use.name}."
@@ -97,10 +97,14 @@ def terms_of(
                 dim_weights = factors * (1 if dim_weights is None else dim_weights)
         else:
             raw = source.part_vectors(parts, measure.space)
+        vectors = measure.build.normalisation.apply(raw)
+        if not measure.is_static:
+            drawn = [row for row, part in enumerate(parts) if not part.regions]
+            vectors[drawn] = measure.build.normalisation.smooth(vectors[drawn])
         yield engine.Term(
             measure.build.index,
             # Rounded as the index's own are, so that a stored region is at distance 0 from itself.
-            measure.build.normalisation.apply(raw).astype(measure.space.dtype),
+            vectors.astype(measure.space.dtype),
             penalty=1.0 if mixed else measure.mean_distance,
             metric=measure.metric,
             dim_weights=dim_weights,

@@ -48,6 +48,7 @@ class SavedSearch(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="saved_searches")
     name = models.CharField(max_length=200)
     query = models.JSONField()  # Its parts are geometry, never region numbers, which reindexing may change.
+    region_parts = models.JSONField(default=list)  # Each [reference, part] that was regions, not painted.
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

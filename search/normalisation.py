@@ -25,21 +25,32 @@ class Normalisation:
     # Both describe the collection as the index holds it.
     deviations: Floats  # Of each dimension. A constant one has 0.
     differences: Floats  # (pairs, dim), between random vectors.
+    smoothing: Floats  # (dim, dim) for `smooth`, or empty.
 
     def apply(self, vectors: Floats) -> Floats:
         """One image's (regions, size) stored vectors, as the index holds them."""
         result = (vectors - self.mean) @ self.matrix
         if self.unit_length:
-            result /= np.maximum(np.linalg.norm(result, axis=1, keepdims=True), 1e-12)
+            result = _unit(result)
         if self.static_regions:
             # An image too small to have them all repeats those that it has.
             return np.resize(result, (1, self.static_regions * result.shape[1]))
         return result
 
+    def smooth(self, vectors: Floats) -> Floats:
+        """Unit vectors, moved away from the directions in which the collection hardly varies."""
+        if not self.smoothing.size:
+            return vectors
+        return _unit(vectors @ self.smoothing)
+
     def mean_distance(self, metric: str = "l2", dim_weights: NDArray[Any] | None = None) -> float:
         """Between random regions: the scale of scores, and the price of a part that is left unmatched."""
         differences = self.differences if dim_weights is None else self.differences * dim_weights
         return float(np.linalg.norm(differences, _NORMS[metric], axis=1).mean()) or 1.0
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
 
 
 def reciprocal(deviations: NDArray[Any]) -> NDArray[Any]:
@@ -60,34 +71,58 @@ def _gauss(vectors: Floats, images: int) -> tuple[NDArray[Any], NDArray[Any]]:
     return vectors.mean(axis=0, dtype=np.float64), np.diag(reciprocal(_deviations(vectors)))
 
 
+def _trust(images: int) -> float:
+    return images / (images + PRIOR_IMAGES)
+
+
+def _covariance_power(vectors: Floats, images: int, power: float, floor: float = 0.0) -> NDArray[Any]:
+    """The covariance, scaled to a mean variance of 1 and shrunk towards the identity, to some power."""
+    centred = vectors - vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(vectors))
+    variances = _trust(images) * variances.clip(0) / max(variances.mean(), 1e-30) + (1 - _trust(images))
+    # Turning back to the original axes changes no distance, and spreads the variance evenly for the codes.
+    return (axes * (variances + floor) ** power) @ axes.T
+
+
 def _whitening(vectors: Floats, images: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """Divide the principal axes by eigenvalue^0.25. Full whitening amplifies noise and retrieves worse."""
-    trust = images / (images + PRIOR_IMAGES)
-    mean = vectors.mean(axis=0, dtype=np.float64)
-    centred = vectors - mean.astype(np.float32)
-    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(vectors))
-    variances = trust * variances.clip(0) / max(variances.mean(), 1e-30) + (1 - trust)
-    # Turning back to the original axes changes no distance, and spreads the variance evenly for the codes.
-    return trust * mean, (axes * variances**-0.25) @ axes.T
+    return _trust(images) * vectors.mean(axis=0, dtype=np.float64), _covariance_power(vectors, images, -0.25)
 
 
 FITS: dict[str, Fit] = {"none": _identity, "gauss": _gauss, "whiten": _whitening}
 
 
 def fit(
-    images: list[Floats], kind: str, *, then: NDArray[Any] | None = None, static_regions: int = 0
+    images: list[Floats],
+    kind: str,
+    *,
+    then: NDArray[Any] | None = None,
+    static_regions: int = 0,
+    smooth: bool = False,
 ) -> Normalisation:
     """Fit one of `FITS` to images' (regions, size) vectors. `then` is a further matrix to multiply by."""
     mean, matrix = FITS[kind](np.concatenate(images), len(images))
     matrix = matrix if then is None else matrix @ then
     nothing = np.empty(0, np.float32)
     fitted = Normalisation(
-        mean.astype(np.float32), matrix.astype(np.float32), kind == "whiten", static_regions, nothing, nothing
+        mean.astype(np.float32),
+        matrix.astype(np.float32),
+        kind == "whiten",
+        static_regions,
+        nothing,
+        nothing,
+        nothing,
     )
     rows = np.concatenate([fitted.apply(vectors) for vectors in images])
+    smoothing = (
+        _covariance_power(rows, len(images), 0.5, floor=0.05).astype(np.float32) if smooth else nothing
+    )
     rng = np.random.default_rng(0)
     first = rng.integers(len(rows), size=RANDOM_PAIRS)
     second = (first + rng.integers(1, max(len(rows), 2), size=RANDOM_PAIRS)) % len(rows)
     return replace(
-        fitted, deviations=_deviations(rows).astype(np.float32), differences=rows[first] - rows[second]
+        fitted,
+        deviations=_deviations(rows).astype(np.float32),
+        differences=rows[first] - rows[second],
+        smoothing=smoothing,
     )

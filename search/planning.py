@@ -11,7 +11,7 @@ from search import engine
 from search.filtering import chosen_images
 from search.grouping import GROUPINGS, Group, split_by_role
 from search.measures import Measure, dynamic_segmenter, measures_of, terms_of
-from search.query import Part, Query, QueryError, Reference
+from search.query import Part, Query, QueryError, Reference, refuse_keys
 from search.references import Source, source_of
 from search.scores import CORRESPONDENCES
 from segmentation.presets import Preset
@@ -43,8 +43,12 @@ def plan_query(query: Query, preset: Preset) -> Planned:
     matcher = query.matcher or preset.matcher
     segmenter = dynamic_segmenter(measures) or preset.segmenter
 
+    if all(measure.is_static for own in measures for measure in own):
+        refuse_keys(query, ("matcher", "grouping"), "only to features that have regions to match")
+
     joint, alone = [], []
-    for number, (reference, own) in enumerate(zip(query.references, measures, strict=True)):
+    references = [reference.without_whole_box() for reference in query.references]
+    for number, (reference, own) in enumerate(zip(references, measures, strict=True)):
         source = source_of(reference, segmenter)
         terms = tuple(terms_of(source, reference.parts, own, mixed))
         whole = engine.Reference(terms, combine=query.combine_features, weight=reference.weight)
@@ -58,7 +62,7 @@ def plan_query(query: Query, preset: Preset) -> Planned:
     groups = GROUPINGS[query.grouping or preset.grouping](joint) + alone
 
     reach = CORRESPONDENCES[query.correspondence].distance(query.min_score) if query.min_score else math.inf
-    weighted = any(reference.weight != 1 for reference in query.references)
+    weighted = any(r.weight != 1 or any(part.weight != 1 for part in r.parts) for r in references)
     only, exclude = chosen_images(query, measures[0][0].space, measures[0][0].build)
     plan = engine.Plan(
         tuple(group.reference for group in groups),

@@ -1,5 +1,6 @@
 """The one Query that the pages and the command line share."""
 
+import os
 from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Literal, Self
@@ -10,7 +11,6 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -51,11 +51,17 @@ def _checked_box(box: list[float]) -> list[float]:
     return [x0, y0, x1, y1]
 
 
+def _checked_file_name(name: str) -> str:
+    os.fsencode(name)  # Raises a ValueError for half of a surrogate pair.
+    return name
+
+
 Box = Annotated[list[float], Field(min_length=4, max_length=4), AfterValidator(_checked_box)]
 Fraction = Annotated[float, Field(ge=-0.01, le=1.01)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3, max_length=1000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+FileName = Annotated[str, AfterValidator(_checked_file_name)]
 ImageId = Annotated[int, Field(ge=0, lt=2**63)]
 Weight = Annotated[float, Field(ge=1e-6, le=1e6)]
 Combiner = Literal["and", "or", "average", "weighted_average"]
@@ -76,7 +82,7 @@ class Part(Strict):
     box: Box | None = None
     polygon: Polygon | None = None
     mask: Annotated[str, Field(max_length=MAX_MASK_CHARACTERS)] | None = None  # An image file, in base64.
-    mask_file: str | None = None
+    mask_file: FileName | None = None
     weight: Weight = 1.0
     role: Literal["all", "any", "not"] = "all"
     # Limits on the region that it is matched to: its area, and NeTra's two rectangles.
@@ -125,7 +131,7 @@ class Reference(Strict):
     """A photo and the parts of it to find. No parts means the whole photo."""
 
     image: ImageId | None = None
-    file: str | None = None
+    file: FileName | None = None
     visitor: Text | None = None  # The token of a photo that was dropped on a page.
     parts: list[Part] = Field(default=[], max_length=MAX_PARTS)
     weight: Weight = 1.0
@@ -156,11 +162,9 @@ class Reference(Strict):
                 f"Roles, weights, limits and relations of parts do not work with {searching_with}."
             )
 
-    @field_validator("parts")
-    @classmethod
-    def _whole_box_is_no_part(cls, parts: list[Part]) -> list[Part]:
+    def without_whole_box(self) -> Self:
         """A box around everything means the whole photo, so that a flat segmenter matches every region."""
-        return [] if parts == [Part(box=[0, 0, 1, 1])] else parts
+        return self.model_copy(update={"parts": []}) if self.parts == [Part(box=[0, 0, 1, 1])] else self
 
 
 class Hints(Strict):
@@ -226,6 +230,8 @@ class Query(Strict):
     def _ignores_nothing(self) -> Self:
         if all(r.parts and all(part.role == "not" for part in r.parts) for r in self.references):
             raise ValueError('a search needs something to find, not only "not" parts')
+        if sum(len(reference.parts) for reference in self.references) > MAX_PARTS:
+            raise ValueError(f"a search has at most {MAX_PARTS} parts")
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("a range is [first, stop] and needs first <= stop")
         uses = [use for own in (self.features, *(r.features for r in self.references)) for use in own or []]

@@ -68,6 +68,7 @@ def _fit(index: Index) -> Statistics | None:
         feature.normalisation,
         then=None if form is None else quadratic_transform(form),
         static_regions=SEGMENTERS[space.segmenter].static_regions or 0,
+        smooth=feature.smooths_drawn_parts and not space.is_static,
     )
     return space.statistics.create(
         variant=index.variant,

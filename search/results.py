@@ -28,6 +28,7 @@ class Found(NamedTuple):
 
     hits: list[Hit]  # Best first.
     mean_distance: float  # Between unrelated things.
+    indexed: int  # How many images have what the search needs.
     stats: dict[str, Any]
 
 

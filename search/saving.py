@@ -24,29 +24,37 @@ def _segmenter(query: Query) -> str:
     return dynamic[0] if dynamic else get_preset(query.preset or default_preset()).segmenter
 
 
-def _with_parts(query: Query, convert: Callable[[Source, Part], Part]) -> Query:
+def _converted(query: Query, places: list[list[int]], convert: Callable[[Source, Part], Part]) -> Query:
     query = query.model_copy(deep=True)
-    for reference in query.references:
-        source = source_of(reference, _segmenter(query))
-        reference.parts = [convert(source, part) for part in reference.parts]
+    for number, row in places:
+        reference = query.references[number]
+        reference.parts[row] = convert(source_of(reference, _segmenter(query)), reference.parts[row])
     return query
+
+
+def region_parts(query: Query) -> list[list[int]]:
+    """Each [reference, part] that names regions."""
+    return [
+        [number, row]
+        for number, reference in enumerate(query.references)
+        for row, part in enumerate(reference.parts)
+        if part.regions
+    ]
 
 
 def as_geometry(query: Query) -> Query:
     """The query with masks in place of region numbers, and free to find photos that are added later."""
-    saved = _with_parts(query, _as_mask)
+    saved = _converted(query, region_parts(query), _as_mask)
     saved.filters.newest = None
     return saved
 
 
-def as_regions(query: Query) -> Query:
-    """Undo `as_geometry` wherever today's regions still have the saved shape."""
-    return _with_parts(query, _as_regions)
+def as_regions(query: Query, places: list[list[int]]) -> Query:
+    """Undo `as_geometry` for those parts, where today's regions still have the saved shape."""
+    return _converted(query, places, _as_regions)
 
 
 def _as_mask(source: Source, part: Part) -> Part:
-    if not part.regions:
-        return part
     buffer = io.BytesIO()
     PIL.Image.fromarray(source.joint_weights([part]) > 0).save(buffer, "PNG", optimize=True)
     mask = base64.urlsafe_b64encode(buffer.getvalue()).decode().rstrip("=")
@@ -54,8 +62,6 @@ def _as_mask(source: Source, part: Part) -> Part:
 
 
 def _as_regions(source: Source, part: Part) -> Part:
-    if part.mask is None:
-        return part
     labels = source.region_map.labels
     weights = part_weights(part, labels.shape)
     covered, sizes = np.bincount(labels.ravel(), weights.ravel()), np.bincount(labels.ravel())

@@ -74,6 +74,10 @@ class NotAnImage(DecodeError):
     """The content is none of the image types that are read."""
 
 
+class TooManyPixels(DecodeError):
+    """The header claims more pixels than the limit."""
+
+
 @dataclass(frozen=True, eq=False)
 class Picture:
     pixels: NDArray[np.uint8]  # (H, W, 3), upright sRGB.
@@ -163,7 +167,7 @@ def _raise_storage_fault(error: Exception, file: BinaryIO) -> None:
 
 
 def _too_large(max_pixels: int) -> DecodeError:
-    return DecodeError(f"The image has more than {max_pixels:,} pixels. Raise RBIR_MAX_PIXELS to allow it.")
+    return TooManyPixels(f"The image has more than {max_pixels:,} pixels. Raise RBIR_MAX_PIXELS to allow it.")
 
 
 def _decode(file: BinaryIO, page: int, long_side: int, max_pixels: int, background: str) -> Picture:

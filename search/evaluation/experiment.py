@@ -17,7 +17,7 @@ Settings = dict[str, Any]  # One value for each key of a sweep.
 class Pointing(Strict):
     """How a labelled query becomes parts: its box, no parts, or the N regions with most pixels in its box."""
 
-    select: Literal["box", "all"] | PositiveInt = "box"
+    select: Literal["box", "all"] | Annotated[int, Field(strict=True, gt=0)] = "box"
 
 
 def query_fields(settings: Settings) -> Settings:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +49,18 @@ class Installation:
     def run(self, *arguments: object) -> str:
         return "".join(self.lines(*arguments))
 
+    def contents(self) -> dict[str, str]:
+        """The content hash of each file that gave an image, by name."""
+        with closing(sqlite3.connect(self.data_dir / "metadb.sqlite3")) as database:
+            return dict(
+                database.execute(
+                    "SELECT name, content_hash FROM catalog_file WHERE content_hash != '' AND NOT missing"
+                )
+            )
+
     def answers(self, queries: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as batch:
-            batch.writelines(f"{json.dumps(query)}\n" for query in queries)
+            batch.writelines(f"{json.dumps(query, default=str)}\n" for query in queries)
             batch.flush()
             for answer in map(json.loads, self.lines("search", "--batch", batch.name)):
                 if "error" in answer:

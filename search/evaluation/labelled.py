@@ -4,7 +4,7 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -31,6 +31,7 @@ class LabelledSet:
     images: Path
     members: dict[Label, set[str]]  # The photos that carry each label, as answers name them.
     queries: list[LabelledQuery]
+    copies: dict[str, str] = field(default_factory=dict)  # For each file, the first with the same bytes.
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -48,14 +49,32 @@ class LabelledSet:
         for name, carried in labels.items():
             for label in carried:
                 members[label].add(name)
-        # A query with nothing to find has no average precision.
-        answerable = [query for query in queries if members[query.label] - {readable(query.image)}]
-        if not answerable:
+        return cls(readable(folder.name), images, members, queries)._answerable()
+
+    def as_indexed(self, contents: dict[str, str]) -> Self:
+        """Without the files that gave no image, and with copies as one photo. `contents` has their hashes."""
+        firsts: dict[str, str] = {}
+        copies = {name: firsts.setdefault(content, name) for name, content in sorted(contents.items())}
+        members = {
+            label: {copies[name] for name in names & copies.keys()} for label, names in self.members.items()
+        }
+        queries = [query for query in self.queries if readable(query.image) in copies]
+        return replace(self, members=members, queries=queries, copies=copies)._answerable()
+
+    def _own(self, query: LabelledQuery) -> str:
+        return self.copies.get(name := readable(query.image), name)
+
+    def _answerable(self) -> Self:
+        """A query with nothing to find has no average precision."""
+        queries = [
+            query for query in self.queries if self.members.get(query.label, set()) - {self._own(query)}
+        ]
+        if not queries:
             raise EvaluationError(
-                f"{readable(folder)} has no query with a photo to find. It needs one subfolder per class, "
+                f"{self.name} has no query with a photo to find. It needs one subfolder per class, "
                 "or images/, labels.json and queries.jsonl."
             )
-        return cls(readable(folder.name), images, members, answerable)
+        return replace(self, queries=queries)
 
     @property
     def key(self) -> str:
@@ -67,10 +86,11 @@ class LabelledSet:
 
         The query's own photo is dropped. A relevant photo that is never returned still counts.
         """
-        own = readable(query.image)
+        own = self._own(query)
         relevant = self.members[query.label] - {own}
         # The pages of one file are one photo here.
-        hits = np.array([name in relevant for name in dict.fromkeys(ranking) if name != own], bool)
+        photos = dict.fromkeys(self.copies.get(name, name) for name in ranking)
+        hits = np.array([name in relevant for name in photos if name != own], bool)
         precisions = hits.cumsum() / np.arange(1, len(hits) + 1)
         return [precisions[hits].sum() / len(relevant), *(hits[:depth].sum() / depth for depth in depths)]
 

@@ -29,7 +29,7 @@ from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
 
 T = TypeVar("T")
-TIMED = 21  # More photos than a process keeps prepared, so that no run profits from the one before.
+TIMED = 21
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,19 @@ class Measured:
 def evaluate(labelled: LabelledSet, experiment: Experiment, data_dir: Path) -> list[Measured]:
     runs, rbir = experiment.runs(), Installation(data_dir)
     rbir.run("import_images", labelled.images, "--presets", ",".join(_presets(runs)))
+    labelled = labelled.as_indexed(rbir.contents())
     queries = _spread(labelled.queries, experiment.queries or len(labelled.queries))
     quality = _quality(rbir, labelled, queries, runs, experiment.precision_at)
 
-    timed = _spread(queries, TIMED)
-    answers = rbir.answers(_query(labelled, query, run) for run in runs for query in timed)
-    query_ms = np.reshape([answer["stats"]["elapsed_ms"] for answer in answers], (len(runs), -1))
+    # Each run in a process of its own and each photo once, so that no photo is already prepared.
+    timed = _spread(list({query.image: query for query in queries}.values()), TIMED)
+    query_ms = [
+        [
+            answer["stats"]["elapsed_ms"]
+            for answer in rbir.answers(_query(labelled, query, run) for query in timed)
+        ]
+        for run in runs
+    ]
     paths = tuple(labelled.images / query.image for query in timed)
     names = ["mAP", *(f"precision_at_{depth}" for depth in experiment.precision_at), "index_ms", "query_ms"]
     return [

@@ -11,7 +11,7 @@ from search.evaluation.measuring import Measured
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def table(measured: list[Measured]) -> list[list[str]]:

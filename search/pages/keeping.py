@@ -47,12 +47,14 @@ def save_search(request: HttpRequest) -> HttpResponse:
         if any(reference.visitor for reference in query.references):
             raise QueryError("A search with a dropped photo would expire with it. Upload it first.")
         name, stored = _name(request), json.loads(address.dump(saving.as_geometry(query)))
-        SavedSearch.objects.create(owner_id=request.user.pk, name=name, query=stored)
+        SavedSearch.objects.create(
+            owner_id=request.user.pk, name=name, query=stored, region_parts=saving.region_parts(query)
+        )
         messages.success(request, f"Saved as “{name}”.")
     except QueryError as refusal:
         messages.error(request, str(refusal))
     back = request.POST.get("next", "")
-    return redirect(
+    return address.redirect_to(
         back
         if back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
         else address.results_url(query)
@@ -72,8 +74,9 @@ def saved(request: HttpRequest) -> HttpResponse:
 @require_safe
 @explains_refusals
 def open_saved(request: HttpRequest, search_id: int) -> HttpResponse:
-    query = Query.model_validate(_own(request, search_id).query)
-    return redirect(address.results_url(saving.as_regions(query)))
+    search = _own(request, search_id)
+    query = Query.model_validate(search.query)
+    return address.redirect_to(address.results_url(saving.as_regions(query, search.region_parts)))
 
 
 @require_POST

@@ -28,6 +28,8 @@ class Feature:
     glue: Glue | None = None
     # How alike each two dimensions are: the matrix A of the distance sqrt((q - p) A (q - p)).
     quadratic_form: NDArray[np.float64] | None = None
+    # Whether a drawn part's vector leans towards the collection's main axes, which drops its accidents.
+    smooths_drawn_parts: bool = False
 
     def describe(self, scene: Scene, region_map: RegionMap) -> Floats:
         """The (R, size) vectors of all regions."""

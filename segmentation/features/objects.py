@@ -48,5 +48,6 @@ OBJECTS = Feature(
     dtype=np.float16,
     model=MODEL,
     normalisation="whiten",
+    smooths_drawn_parts=True,
     glue=area_weighted_mean,
 )

@@ -12,6 +12,7 @@ from search.answers import answer
 from search.builds import Index
 from search.query import Query, QueryError, explain
 from search.references import selection_parts, stored_region_map
+from tests.indexing import import_now, index_now
 
 CAT = [0.2, 0.1, 0.85, 0.95]
 
@@ -115,6 +116,7 @@ def test_an_empty_catalogue_says_so(data_dir):
         ({"references": [{"image": 1, "parts": [{"box": [10, 20, 200, 300]}]}]}, "not pixels"),
         ({"references": [{"image": 1, "parts": [{"box": [0.5, 0.2, 0.1, 0.3]}]}]}, "x0 < x1"),
         ({"references": [{"image": 1, "parts": [{"box": [0, 0, float("nan"), 1]}]}]}, "finite"),
+        ({"references": [{"file": "\ud800"}]}, "references.0.file"),
         ({"references": [{"image": 1}], "k": 10_001}, "10000"),
         ({"references": [{"image": 1}], "preset": "object"}, "choose from objects"),
     ],
@@ -135,3 +137,18 @@ def test_another_segmenters_regions_can_be_searched_with_at_once(collection):
 def test_a_box_around_everything_is_the_whole_image(collection):
     image = collection["coffee.png"].pk
     assert ask({"image": image, "parts": [{"box": [0, 0, 1, 1]}]}) == ask({"image": image})
+
+
+def test_photos_that_lack_the_preset_are_counted_and_none_at_all_is_an_error(collection, photos, tmp_path):
+    reference = {"file": str(photos / "coffee.png")}
+    (tmp_path / "more").mkdir()
+    shutil.copy(photos / "coffee.png", tmp_path / "more")
+    import_now(tmp_path / "more", ["whole", "jigsaw"])
+    for preset in ("whole", "jigsaw"):
+        assert answer(Query(references=[reference], preset=preset)).stats["unindexed"] == 5
+
+    changes.forget_files(File.objects.filter(name="coffee.png"))
+    index_now()
+    for preset in ("whole", "jigsaw"):
+        with pytest.raises(QueryError, match="No photo is searchable"):
+            ask(reference, preset=preset)

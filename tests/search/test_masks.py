@@ -43,6 +43,7 @@ def test_what_is_transparent_is_not_selected():
         (Part(mask=encoded(np.zeros((3, 4)))), "empty"),
         (Part(mask=encoded(np.ones((4, 3)))), "portrait"),
         (Part(mask="bm90IGFuIGltYWdl"), "not a JPEG"),
+        (Part(mask=encoded(np.ones((1500, 2000)))), "Shrink it"),
         (Part(mask="é"), "Cannot read the mask"),
         (Part(mask_file="no such mask.png"), "No such file"),
     ],

@@ -35,3 +35,10 @@ def test_one_image_is_enough(vectors, kind):
     normalisation = fit([vectors.astype(np.float32)], kind)
     assert np.isfinite(normalisation.apply(np.eye(8, dtype=np.float32))).all()
     assert normalisation.mean_distance() > 0
+
+
+def test_smoothing_leans_towards_the_axes_along_which_the_collection_varies():
+    sample = images(np.random.default_rng(3), 2_000, [4, 1])
+    [[wide, narrow]] = fit(sample, "none", smooth=True).smooth(np.float32([[1, 1]]))
+    assert wide / narrow == pytest.approx(((32 / 17 + 0.05) / (2 / 17 + 0.05)) ** 0.5, rel=0.05)
+    assert np.hypot(wide, narrow) == pytest.approx(1)

@@ -59,6 +59,10 @@ class Command(RbirCommand):
             except QueryError as error:
                 raise CommandError(error) from error
             self.stdout.write(found.model_dump_json() if options["as_json"] else _table(found))
+            if unindexed := found.stats["unindexed"]:
+                self.stderr.write(
+                    f"Photos left out, as they are not indexed with this preset: {unindexed:,}."
+                )
         elif parts or options["regions"]:
             raise CommandError("With --batch, each line gives its own parts.")
         else:

@@ -33,6 +33,7 @@ def evaluate(folder, text):
 
 
 def test_a_sweep_is_measured_and_the_catalogue_is_left_alone(data_dir, classes):
+    (classes / "red" / "LICENSE").write_text("not a photo, so neither a query nor an answer")
     out = evaluate(
         classes, 'precision_at = [2]\n[sweep]\npreset = "whole:colour_histogram"\nselect = ["box", 1]'
     )
@@ -54,6 +55,13 @@ def test_average_precision_counts_what_is_never_returned(tmp_path):
     assert scores == pytest.approx([(1 / 1 + 2 / 3) / 3, 1 / 2, 2 / 10])
 
 
+def test_copies_of_a_file_are_one_photo(tmp_path):
+    query = LabelledQuery(image="a2", label=1)
+    labelled = LabelledSet("set", tmp_path, {1: {"a1", "a2", "b1", "b2"}}, [query])
+    labelled = labelled.as_indexed({"a1": "A", "a2": "A", "b1": "B", "b2": "B", "x": "X"})
+    assert labelled.score(query, ["a1", "x", "b2"], []) == [0.5]
+
+
 def test_labels_and_queries_can_come_as_lists(tmp_path):
     (tmp_path / "labels.json").write_text(json.dumps({"a.jpg": [1, "x"], "b.jpg": [1]}))
     (tmp_path / "queries.jsonl").write_text('{"image": "a.jpg", "label": 1, "box": [0, 0, 0.5, 1]}\n\n')
@@ -70,6 +78,7 @@ def test_labels_and_queries_can_come_as_lists(tmp_path):
         ('[sweep]\npreset = "hole"', "no preset 'hole'"),
         ('[sweep]\npreset = "objects"\nmatchers = ["irm"]', "matchers"),
         ('[sweep]\npreset = "objects"\nselect = 0', "select"),
+        ('[sweep]\npreset = "objects"\nselect = "2"', "select"),
         ("[sweep]\npreset = []", "nothing to try"),
     ],
 )

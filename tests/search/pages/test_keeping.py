@@ -1,9 +1,11 @@
+import base64
 import csv
 import io
 import json
 import zipfile
 from urllib.parse import urlsplit
 
+import numpy as np
 import PIL.Image
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -25,7 +27,7 @@ def save(client, query, name="Cats", **more):
 
 def opened(client):
     response = client.get(f"/saved/{SavedSearch.objects.get().pk}/")
-    return address.parse(QueryDict(urlsplit(response.url).query))
+    return address.parse(QueryDict(urlsplit(response["Location"]).query))
 
 
 def test_a_saved_search_holds_geometry_and_survives_new_regions(collection, owner_client, monkeypatch):
@@ -52,11 +54,23 @@ def test_a_saved_search_holds_geometry_and_survives_new_regions(collection, owne
     assert len(answer(opened(owner_client)).results) == 6
 
 
+def test_a_painted_mask_is_saved_as_it_is_however_long(collection, owner_client):
+    nearly_everything = np.random.default_rng(0).integers(240, 256, (200, 300), np.uint8)
+    buffer = io.BytesIO()
+    PIL.Image.fromarray(nearly_everything).save(buffer, "PNG")
+    mask = base64.urlsafe_b64encode(buffer.getvalue()).decode()
+    query = {"references": [{"image": collection["coffee.png"].pk, "parts": [{"mask": mask}]}]}
+    assert len(save(owner_client, query)["Location"]) > 20_000
+    assert opened(owner_client).references[0].parts[0].mask == mask
+
+
 def test_searches_are_listed_renamed_and_deleted_by_their_owner_alone(
     collection, owner_client, django_user_model
 ):
     query = {"references": [{"image": collection["coffee.png"].pk}]}
-    assert save(owner_client, query, "<b>Cups", next="//elsewhere.example/").url.startswith("/search/")
+    assert save(owner_client, query, "<b>Cups", next="//elsewhere.example/")["Location"].startswith(
+        "/search/"
+    )
     assert "&lt;b&gt;Cups" in owner_client.get("/saved/").text
     change = f"/saved/{SavedSearch.objects.get().pk}/change/"
     assert "needs a name" in owner_client.post(change, {"name": " "}, follow=True).text
