@@ -21,7 +21,8 @@ _REGION_KEYS = ("features", "combine_features", "matcher", "grouping", "method",
 # IDM's distance between unrelated areas, for each square root of a dimension. Block features share one range.
 _UNRELATED = 18.0
 
-Best = dict[int, tuple[float, int, np.ndarray]]  # By image: its best window's distance, number and box.
+Window = tuple[float, int, np.ndarray]  # Its distance, number and box.
+Best = dict[int, Window]  # By image.
 
 
 def find_windows(query: Query, jigsaw: Jigsaw) -> Found:
@@ -57,7 +58,7 @@ def find_windows(query: Query, jigsaw: Jigsaw) -> Found:
     ranked = sorted((distance, image) for image, distance in _combined(query, bests).items())[: query.k]
 
     def matches(image: int) -> list[Match]:
-        return [_match(n, *rois[n], *best[image]) for n, best in enumerate(bests) if image in best]
+        return [_match(n, *rois[n], best[image]) for n, best in enumerate(bests) if image in best]
 
     hits = [Hit(image, distance, partial(matches, image)) for distance, image in ranked]
     return Found(hits, _UNRELATED * map_size(jigsaw.ranking) ** 0.5, len(build.index), stats)
@@ -96,9 +97,8 @@ def _combined(query: Query, bests: list[Best]) -> dict[int, float]:
     return dict(zip(images, combined.tolist(), strict=True))
 
 
-def _match(
-    reference: int, roi: Roi, extent: np.ndarray, distance: float, window: int, box: np.ndarray
-) -> Match:
+def _match(reference: int, roi: Roi, extent: np.ndarray, best: Window) -> Match:
+    distance, window, box = best
     frame = np.array(landing(roi, box.tolist()), float).reshape(2, 2)
     landed = (frame[0] + extent * (frame[1] - frame[0])).clip(0, 1)
     return Match(

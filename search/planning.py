@@ -46,7 +46,8 @@ def plan_query(query: Query, preset: Preset) -> Planned:
     if all(measure.is_static for own in measures for measure in own):
         refuse_keys(query, ("matcher", "grouping"), "only to features that have regions to match")
 
-    joint, alone = [], []
+    joint: list[Group] = []
+    alone: list[Group] = []
     references = [reference.without_whole_box() for reference in query.references]
     for number, (reference, own) in enumerate(zip(references, measures, strict=True)):
         source = source_of(reference, segmenter)

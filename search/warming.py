@@ -29,5 +29,5 @@ def _rank_one_window() -> None:
     from segmentation.jigsaw.query import Roi
 
     roi = Roi(Scene(np.zeros((8, 8, 3), np.uint8)), np.ones((8, 8), np.float32), Jigsaw())
-    blocks, box = np.zeros((32, 32, 3), np.float32), np.float32([[0, 0, 1, 1]])
+    blocks, box = np.zeros((32, 32, 3), np.float32), np.array([[0, 0, 1, 1]], np.float32)
     rank(roi, [blocks], np.zeros(1, np.int64), box, 0.04, run_together)

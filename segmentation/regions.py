@@ -129,7 +129,7 @@ class RegionMap:
         np.not_equal(self.labels[:, 1:], self.labels[:, :-1], out=first[:, 1:])
         first[:, cuts] = True
         starts = np.flatnonzero(first)
-        rows, columns = np.divmod(starts, first.shape[1])
+        rows, columns = np.divmod(starts, self.labels.shape[1])
         return self.labels.take(starts).astype(np.intp), rows, columns, np.diff(starts, append=first.size)
 
     def count_cells(self, cells: NDArray[np.integer], n_cells: int) -> NDArray[np.intp]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from catalog.models import Image
@@ -12,9 +12,9 @@ from search.query import QueryError
 from segmentation.encoder import ModelUnavailable
 
 
-def explains_refusals(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+def explains_refusals(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
     @wraps(view)
-    def wrapper(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+    def wrapper(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         try:
             return view(request, **kwargs)
         except (QueryError, ModelUnavailable) as error:

@@ -1,8 +1,10 @@
 """Saved searches and exports."""
 
 import json
+from typing import cast
 
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -48,7 +50,7 @@ def save_search(request: HttpRequest) -> HttpResponse:
             raise QueryError("A search with a dropped photo would expire with it. Upload it first.")
         name, stored = _name(request), json.loads(address.dump(saving.as_geometry(query)))
         SavedSearch.objects.create(
-            owner_id=request.user.pk, name=name, query=stored, region_parts=saving.region_parts(query)
+            owner=cast(User, request.user), name=name, query=stored, region_parts=saving.region_parts(query)
         )
         messages.success(request, f"Saved as “{name}”.")
     except QueryError as refusal:
