@@ -4,7 +4,7 @@
 import { onBoxDrag } from "./box-drag.js";
 import { clamp } from "./geometry.js";
 import { isCommand } from "./keys.js";
-import { isPicked, withoutRegion, withRegion } from "./parts.js";
+import { shareOf, usePicking } from "./picking.js";
 
 const WHEEL_STEP = 40; // A touchpad sends many small turns for one step.
 
@@ -38,8 +38,7 @@ export function usePointTool(canvas, signal, slider) {
   function stepThroughObjects(step) {
     const index = aim ? map.objects.indexOf(map.objectAt(aim.leaf)) + step : 0;
     const region = map.objects.at(index % map.objects.length);
-    const [leaf] = map.leavesOf([region]).sort((a, b) => map.areaOf(b) - map.areaOf(a));
-    setAim({ leaf, region });
+    setAim({ leaf: map.largestLeaf(region), region });
   }
 
   canvas.show({ edges: true });
@@ -81,29 +80,4 @@ export function usePointTool(canvas, signal, slider) {
     event.preventDefault();
     if (event.key !== " ") document.querySelector("#spoken").textContent = `A region of ${shareOf(map, aim.region)}`;
   }, window);
-}
-
-const shareOf = (map, region) => `${Math.round(100 * map.areaOf(region))}% of the photo`;
-
-/** Gives a function that picks or drops a region. Until the next change, the slider resizes that pick. */
-function usePicking({ map, selection }, signal, slider) {
-  let last = null;
-
-  function take(pick, region, amend) {
-    selection.setParts(withRegion(pick.before, map, region, pick.apart), { amend });
-    last = { ...pick, after: selection.references };
-    Object.assign(slider, { disabled: false, max: pick.chain.length - 1, value: pick.chain.indexOf(region) });
-    slider.ariaValueText = shareOf(map, region);
-  }
-
-  slider.disabled = true;
-  slider.addEventListener("input", () => take(last, last.chain[slider.valueAsNumber], true), { signal });
-  // Later, since a slider that is disabled for a moment loses the hand that drags it.
-  const expire = () => queueMicrotask(() => (slider.disabled = last?.after !== selection.references));
-  selection.addEventListener("change", expire, { signal });
-
-  return ({ leaf, region }, apart) => {
-    if (isPicked(selection.parts, map, region)) selection.setParts(withoutRegion(selection.parts, map, region));
-    else take({ before: selection.parts, chain: map.chain(leaf), apart }, region, false);
-  };
 }

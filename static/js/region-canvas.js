@@ -5,7 +5,7 @@ import { traceShape } from "./shapes.js";
 
 const SHADE = "#0b0d0d66";
 const PAINT_OPACITY = 0.25;
-const LIMIT_DASHES = { inner: [2, 5], outer: [12, 7] };
+const LIMIT_DASHES = { inner: [5, 4], outer: [14, 7] };
 const BADGE_RADIUS = 11;
 
 export class RegionCanvas {
@@ -130,6 +130,7 @@ export class RegionCanvas {
     const limit = this.view.draft?.limit;
     for (const stored of this.selection.allParts) {
       const part = stored.id === limit?.id ? { ...stored, ...limit } : stored;
+      if (part.inner) this.#fill(this.trace({ box: part.inner }).outline, this.#colourOf(part), PAINT_OPACITY);
       for (const [key, dashes] of Object.entries(LIMIT_DASHES)) {
         if (part[key]) this.#stroke(this.trace({ box: part[key] }).outline, this.#colourOf(part), 2, "#0008", dashes);
       }

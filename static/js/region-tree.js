@@ -35,6 +35,10 @@ export class RegionTree extends RegionMap {
     return this.leavesOf([region]).reduce((sum, leaf) => sum + this.#areas[leaf], 0);
   }
 
+  largestLeaf(region) {
+    return this.leavesOf([region]).reduce((best, leaf) => (this.#areas[leaf] > this.#areas[best] ? leaf : best));
+  }
+
   /** The regions that hold a leaf, from itself to the whole. */
   chain(leaf) {
     return this.spans.flatMap(([start, stop], region) => (start <= leaf && leaf < stop ? [region] : []));

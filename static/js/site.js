@@ -15,6 +15,11 @@ function send(file) {
   form.submit();
 }
 
+function lift() {
+  form.reset();
+  Object.assign(veil, { hidden: true, ariaBusy: false });
+}
+
 function takeDropsAndPastes() {
   let isOwn = false; // The page's own pictures count as files when they are dragged.
   let depth = 0;
@@ -59,7 +64,8 @@ bar.querySelector("button").addEventListener("click", () => {
 showCarried();
 addEventListener("pageshow", ({ persisted }) => {
   if (!persisted) return;
-  form.reset();
-  Object.assign(veil, { hidden: true, ariaBusy: false });
+  lift();
   showCarried();
 });
+// Escape stops the browser from sending the photo.
+addEventListener("keydown", ({ key }) => key === "Escape" && lift());

@@ -8,6 +8,7 @@ import { clone, showOnly } from "./templates.js";
 /** `page` has the `selection`, the `canvas`, `can()` for the preset's abilities, `drawRectangle` and `goTo`. */
 export function useTray(tray, photos, page) {
   const { selection } = page;
+  const sheet = tray.closest(".sheet");
   const groups = photos.map((photo, number) => photoGroup(photo, number, page));
   tray.querySelector("#parts").append(...groups.map(({ element }) => element));
 
@@ -15,7 +16,11 @@ export function useTray(tray, photos, page) {
     const count = selection.allParts.length;
     tray.classList.toggle("filled", count > 0);
     tray.classList.toggle("several", count > selection.parts.length);
+    const known = new Set(tray.querySelectorAll(".part"));
     for (const group of groups) group.update();
+    const added = [...tray.querySelectorAll(".part")].findLast((card) => !known.has(card));
+    // Only where the panel scrolls by itself. On a phone the photo would slide away from the finger.
+    if (sheet.scrollHeight > sheet.clientHeight) added?.scrollIntoView({ block: "center" });
     document.querySelector("#spoken").textContent = count === 1 ? "1 part" : `${count} parts`;
   };
 }

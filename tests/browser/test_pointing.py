@@ -73,6 +73,9 @@ def test_hover_previews_an_object_and_the_wheel_keys_and_slider_walk_the_tree(ca
     for key in ("ArrowUp", "ArrowUp", "Space"):
         page.keyboard.press(key)
     assert in_address(page, "regions") == [[chain[level + 1]]]
+    page.reload()
+    slider.fill(slider.get_attribute("max"))
+    assert picked(page, tree).all()
     page.mouse.click(*on_screen(page, point))
     expect_parts(page)
 
@@ -114,6 +117,9 @@ def test_a_zoomed_photo_is_pointed_at_where_it_is_seen(cat, page):
     np.testing.assert_allclose(box_between(middle, middle + size / 5), [0.6, 0.6, 0.7, 0.7], atol=0.003)
     photo = page.locator(".sharp").bounding_box()
     assert photo["x"] + 0.6 * photo["width"] == pytest.approx(middle[0], abs=2)
+
+    page.keyboard.press("Shift+ArrowLeft")
+    assert page.locator(".sharp").bounding_box()["x"] == pytest.approx(photo["x"] + 80, abs=1)
 
     page.keyboard.press("0")
     spot = on_screen(page, (0.25, 0.5))

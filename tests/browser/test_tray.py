@@ -27,7 +27,9 @@ def test_regions_are_split_glued_related_and_placed(cat, page, check_accessibili
     settings = {"filters": {"min_side": 10, "newest": 99}, "feedback": {"wrong": [cat.pk]}, "method": "scan"}
     query = Query(references=[{"image": cat.pk, "parts": [{"regions": [node]}]}], **settings)
     page.goto(edit_url(query))
-    page.get_by_role("radio", name="Things of this kind").check()
+    page.get_by_role("radio", name="This very thing").check()
+    assert in_address(page, "regions") == [[node]]
+    assert query_of(page).items() >= settings.items()
     page.get_by_role("button", name="Split").click()
     assert in_address(page, "regions") == [[first], [second]]
     assert query_of(page).keys() == {"references", "preset", "filters", "method"}
@@ -93,7 +95,7 @@ def test_the_tray_follows_to_another_photo_only_when_asked(collection, cat, page
     expect(page.get_by_label("Your tray")).to_contain_text("1 part")
     check_accessibility(page)
     page.get_by_alt_text("coffee.png").click()
-    expect(page.get_by_text("Point at what to add")).to_be_visible()
+    expect(page.get_by_role("group", name="coffee.png").get_by_text("Point at what")).to_be_visible()
     drag(page, (0.2, 0.1), (0.8, 0.8))
     expect_parts(page, "Box", "Box")
     expect(card(page, 2)).to_contain_class("part-1")
