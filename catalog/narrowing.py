@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Greatest
 
 from catalog import folders
+from catalog.changes import chunks
 from catalog.models import Image, Keyword, Tag, Tagging
 from catalog.words import wanted_by
 
@@ -44,6 +45,7 @@ def narrow(
     }
     images = Image.objects.visible().alias(side=Greatest("width", "height"))
     images = images.filter(**{lookup: limit for lookup, limit in limits.items() if limit is not None})
-    for rows in holders:
-        images = images.filter(pk__in=rows.values("image"))
+    # PostgreSQL takes a minute to plan hundreds of joins, and SQLite limits an intersection's length.
+    for first, *others in chunks([rows.values("image") for rows in holders], 100):
+        images = images.filter(pk__in=first.intersection(*others) if others else first)
     return images

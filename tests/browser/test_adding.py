@@ -23,7 +23,7 @@ def drop(page, files):
         page.dispatch_event("#upload", event, {"dataTransfer": transfer})
 
 
-def test_dropped_and_chosen_files_each_get_a_result(page, photos):
+def test_dropped_and_chosen_files_each_get_a_result(page, photos, check_accessibility):
     page.get_by_role("link", name="Upload photos").click()
     page.wait_for_url("**/upload/")
     files = {name: (photos / name).read_bytes() for name in ("rocket.jpg", "coffee.png", "chelsea.png")}
@@ -32,6 +32,7 @@ def test_dropped_and_chosen_files_each_get_a_result(page, photos):
     expect(page.locator("#tally")).to_have_text("4 added · 1 not added")
     expect(page.locator("#receipts .name")).to_have_text(list(files))
     expect(page.locator("[data-state=refused] .name")).to_have_text("notes.jpg")
+    check_accessibility(page)
 
     page.get_by_label("Choose photos").set_input_files([photos / "rocket.jpg", photos / "astronaut.png"])
     expect(page.locator("#tally")).to_have_text("5 added · 1 already uploaded · 1 not added")
@@ -49,12 +50,13 @@ def test_upload_works_without_javascript(open_page, photos):
     assert File.objects.count() == 2
 
 
-def test_an_import_fills_the_page_and_then_offers_the_rest(page, photos, monkeypatch):
+def test_an_import_fills_the_page_and_then_offers_the_rest(page, photos, monkeypatch, check_accessibility):
     monkeypatch.setattr(views, "PAGE_SIZE", 4)
     page.reload()
     scan(folder_library(photos, None))
     expect(page.locator("#activity")).to_contain_text("6 waiting")
     expect(page.get_by_text("on their way")).to_be_visible()
+    check_accessibility(page)
 
     index_now()
     expect(page.locator("#summary")).to_have_text("6 photos")

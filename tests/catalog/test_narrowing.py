@@ -26,11 +26,17 @@ def test_all_words_must_match_whatever_their_source():
     assert ids(keywords="  ") == [beach, town, tokyo]
 
 
-@pytest.mark.parametrize("text", ["%", "_", "\0", "\ud800", "' OR 1=1 --", " ".join(map(str, range(270)))])
+@pytest.mark.parametrize("text", ["%", "_", "\0", "\ud800", "' OR 1=1 --"])
 @pytest.mark.parametrize("field", ["keywords", "folder", "tags"])
 def test_odd_text_finds_nothing(field, text):
     tags.add(catalogue("a/b.jpg"), "c")
     assert ids(**{field: [text] if field == "tags" else text}) == []
+
+
+def test_the_last_of_very_many_words_counts_too():
+    words = [chr(0x4E00 + number) for number in range(501)]
+    whole, _ = catalogue(" ".join(words), " ".join(words[:-1]))
+    assert ids(keywords=" ".join(words)) == [whole]
 
 
 def test_a_folder_takes_in_its_subfolders_and_not_its_namesakes():
