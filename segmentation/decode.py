@@ -171,7 +171,7 @@ def _too_large(max_pixels: int) -> DecodeError:
 
 
 def _decode(file: BinaryIO, page: int, long_side: int, max_pixels: int, background: str) -> Picture:
-    image = _open_page(file, page)
+    image = open_page(file, page)
     width, height = image.size
     if width * height > max_pixels:
         raise _too_large(max_pixels)
@@ -199,7 +199,7 @@ def _decode(file: BinaryIO, page: int, long_side: int, max_pixels: int, backgrou
     return Picture(np.array(small), width, height)
 
 
-def _open_page(file: BinaryIO, page: int) -> Image.Image:
+def open_page(file: BinaryIO, page: int) -> Image.Image:
     image = Image.open(file, formats=_FORMATS)
     pages = _tiff_pages(image) if isinstance(image, TiffImagePlugin.TiffImageFile) else [0]
     if next(itertools.islice(pages, page, None), None) is not None:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from PIL import ExifTags, Image, IptcImagePlugin, PngImagePlugin
 
-from segmentation.decode import _open_page
+from segmentation.decode import open_page
 
 MAX_XMP_BYTES = 2**21
 MAX_KEYWORDS = 200
@@ -44,7 +44,7 @@ def read_metadata(file: BinaryIO, page: int = 0) -> Metadata:
     dates: list[str] = []
     keywords: list[str] = []
     with suppress(Exception):
-        image = _open_page(file, page)
+        image = open_page(file, page)
         if image.format == "PNG":
             with suppress(Exception):
                 _read_late_chunks(file, image)
