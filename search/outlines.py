@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from search.query import Part
 from segmentation import ree
@@ -51,8 +52,9 @@ def landing(frame: list[float], reference: Shape, hit: Shape) -> str:
 
 
 def anchor(inside: NDArray[np.bool_]) -> tuple[int, int]:
-    """The (x, y) of the shape's pixel nearest to its centroid, which may itself lie outside."""
-    pixels = np.argwhere(inside)
+    """The (x, y) of a pixel deep in the shape. Its centroid may lie outside."""
+    depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
+    pixels = np.argwhere(depth >= 0.8 * depth.max())
     row, column = pixels[np.square(pixels - pixels.mean(axis=0)).sum(axis=1).argmin()]
     return int(column), int(row)
 

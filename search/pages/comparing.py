@@ -82,7 +82,9 @@ def compare(request: HttpRequest, image_id: int) -> HttpResponse:
     found = answer(query.model_copy(update={"only": [image.pk], "k": 1, "min_score": 0, "collapse": False}))
     context = {"image": image, "back_url": address.results_url(query, page_number(request))}
     for hit in shown_hits(found.results, query, references):
-        pairs = [_pair(match, references[match.reference], hit) for match in hit.result.matches]
+        # In the order of the panes, which is how the page tells which anchors to join.
+        matches = sorted(hit.result.matches, key=lambda match: (match.reference, match.part))
+        pairs = [_pair(match, references[match.reference], hit) for match in matches]
         panes = [
             _reference_pane(shown, [pair for pair in pairs if pair.match.reference == index])
             for index, shown in enumerate(references)

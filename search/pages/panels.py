@@ -39,7 +39,7 @@ class Panel(forms.Form):
     use_required_attribute = False
 
     def __init__(self, query: Query, data: QueryDict | None = None) -> None:
-        super().__init__(data)
+        super().__init__(data, label_suffix="")
         self.query = query
 
     def applied(self) -> Query:
@@ -103,15 +103,15 @@ def chips(query: Query) -> list[Chip]:
         if label:
             active.append((label, without(**{name: Filters.model_fields[name].default})))
     active += [(f"Tag: {tag}", without(tags=[t for t in filters.tags if t != tag])) for tag in filters.tags]
-    for name, label in [
+    for key, told in [
         ("min_score", query.min_score and f"Score at least {query.min_score:g}"),
         ("collapse", query.collapse and "Near-duplicates collapsed"),
         ("only", query.only is not None and "Only chosen photos"),
         ("exclude", query.exclude and "Some photos left out"),
         ("range", query.range and "Part of the collection"),
     ]:
-        if label:
-            active.append((label, {name: Query.model_fields[name].default}))
+        if told:
+            active.append((str(told), {key: Query.model_fields[key].default}))
     return [Chip(label, address.results_url(query.model_copy(update=update))) for label, update in active]
 
 
@@ -138,7 +138,7 @@ def _keeping_parts(old: Query, new: Query) -> Query:
 class JigsawSettings(Panel):
     candidates = forms.IntegerField(min_value=1)
     radius = forms.FloatField(min_value=0)
-    combine = _select("Combine photos by", get_args(Combiner))
+    combine = _select("Join photos by", get_args(Combiner))
 
     def __init__(self, query: Query, data: QueryDict | None = None) -> None:
         super().__init__(query, data)
@@ -154,10 +154,10 @@ class JigsawSettings(Panel):
 
 
 class RegionSettings(Panel):
-    combine_features = _select("Combine features by", get_args(Combiner))
+    combine_features = _select("Join features by", get_args(Combiner))
     matcher = _select("Matcher", get_args(Matcher))
     grouping = _select("Match together", ("reference", "pseudo_image", "part"))
-    combine = _select("Combine those by", get_args(Combiner))
+    combine = _select("Join those by", get_args(Combiner))
     method = _select("Method", _choices("method"))
     _OF_THE_PRESET = ("matcher", "grouping", "combine")
 

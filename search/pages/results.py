@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import redirect, render
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
@@ -116,16 +116,17 @@ def results(request: HttpRequest) -> HttpResponse:
 @explains_refusals
 def adjust(request: HttpRequest, panel: str) -> HttpResponse:
     """Go to the search that a panel's form describes, or show the form again with what is wrong."""
-    parameters = QueryDict(mutable=True)
-    parameters["q"] = request.GET.get("q", "")
-    query = address.parse(parameters)
+    query = address.parse(request.GET, ignore=tuple(request.GET))
     form = (panels.Narrowing if panel == "narrowing" else panels.advanced)(query, request.GET)
     try:
-        return redirect(address.results_url(form.applied()))
+        wanted = form.applied()
+        # Tried on no photos, so that a refusal comes while the last good search is still at hand.
+        answer(wanted.model_copy(update={"only": []}))
     except QueryError as refusal:
         refused = {"cause": str(refusal), "unfolded": panel, "back_url": address.results_url(query)}
         context = _surroundings(query) | refused | {panel: form}
         return render(request, "search/results.html", context, status=400)
+    return address.redirect_to(address.results_url(wanted))
 
 
 urlpatterns = [

@@ -1,5 +1,6 @@
 """References and hits as pages show them: photos with outlines, and where their links lead."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -111,8 +112,8 @@ def segmenter_of(query: Query) -> str:
 
 
 def shown_references(query: Query) -> list[ShownReference]:
-    shown, first = [], 0
-    for index, reference in enumerate(query.references):
+    shown = []
+    for index, (reference, first) in enumerate(zip(query.references, _first_numbers(query), strict=True)):
         key = f"reference{index}"
         image = None if reference.image is None else visible_photo(reference.image)
         photo = Photo.of(image, key) if image else _dropped_photo(reference.visitor or "", key)
@@ -124,8 +125,14 @@ def shown_references(query: Query) -> list[ShownReference]:
         if reference.parts and preset_of(query).jigsaw:
             photo.core = outlines.box_path(core_area(source.joint_weights(reference.parts)), photo.shape)
         shown.append(ShownReference(reference, image, source, photo, first, address.edit_url(query, index)))
-        first += len(reference.parts) or 1
     return shown
+
+
+def _first_numbers(query: Query) -> list[int]:
+    """Parts are numbered through all references, as in the tray. Whole photos come after them."""
+    counts = [len(reference.parts) for reference in query.references]
+    wholes = itertools.count(sum(counts))
+    return [sum(counts[:index]) if count else next(wholes) for index, count in enumerate(counts)]
 
 
 def _dropped_photo(token: str, key: str) -> Photo:

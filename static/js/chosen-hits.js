@@ -43,6 +43,5 @@ export function offerSelection(query) {
   });
   exporting.addEventListener("submit", () => exporting.hidePopover());
   howMany.addEventListener("input", () => (exporting.elements.scope.value = "best"));
-  addEventListener("pageshow", show);
-  show();
+  chosen.follow(show);
 }

@@ -20,9 +20,9 @@ function place(anchor) {
   return shows ? { x: x - origin.x, y: y - origin.y } : null;
 }
 
-function join(start) {
+function join(start, position) {
   const { part, colour } = start.dataset;
-  const ends = [start, document.querySelector(`#matched [data-part="${part}"]`)].map(place).filter(Boolean);
+  const ends = [start, document.querySelectorAll("#matched [data-part]")[position]].map(place).filter(Boolean);
   const d = ends.length === 2 ? `M${ends.map(({ x, y }) => `${x} ${y}`).join(" ")}` : "";
   const badges = ends.flatMap(({ x, y }) => [shape("circle", { cx: x, cy: y, r: 10 }), shape("text", { x, y }, Number(part) + 1)]);
   return shape("g", { class: `part-${colour}` }, shape("path", { class: "halo", d }), shape("path", { d }), ...badges);

@@ -40,6 +40,5 @@ export function offerMarks(query, search) {
     waiting.save();
     search({ ...query, feedback }, event.currentTarget);
   });
-  addEventListener("pageshow", show);
-  show();
+  waiting.follow(show);
 }

@@ -4,9 +4,19 @@ export class Remembered extends Map {
   #key;
 
   constructor(...key) {
-    const name = JSON.stringify(key);
-    super(JSON.parse(sessionStorage.getItem(name)));
-    this.#key = name;
+    super();
+    this.#key = JSON.stringify(key);
+  }
+
+  /** Load now, and again when going back shows this page as it was left: another may have saved since. */
+  follow(show) {
+    const load = () => {
+      this.clear();
+      for (const entry of JSON.parse(sessionStorage.getItem(this.#key)) ?? []) this.set(...entry);
+      show();
+    };
+    addEventListener("pageshow", (event) => event.persisted && load());
+    load();
   }
 
   save() {

@@ -24,6 +24,9 @@ if (page.querySelector(".hit")) {
 for (const form of page.querySelectorAll("[data-searches]")) {
   form.addEventListener("submit", (event) => showBusy(event.submitter));
 }
+for (const link of page.querySelectorAll(".pages a, .active a, .again")) {
+  link.addEventListener("click", (event) => event.ctrlKey || event.metaKey || event.shiftKey || event.altKey || showBusy());
+}
 // Going back may bring the page just as it was left.
 addEventListener("pageshow", () => {
   for (const element of document.querySelectorAll("#results[aria-busy], #results [aria-busy]")) element.removeAttribute("aria-busy");
@@ -34,5 +37,6 @@ for (const [number, fold] of page.querySelectorAll(".fold").entries()) {
   const key = `unfolded ${number}`;
   fold.open ||= sessionStorage.getItem(key) !== null && getComputedStyle(fold.parentNode).position === "sticky";
   sessionStorage.removeItem(key);
+  fold.addEventListener("toggle", () => fold.open && fold.scrollIntoView({ block: "nearest" }));
   fold.addEventListener("submit", () => sessionStorage.setItem(key, ""));
 }

@@ -118,6 +118,17 @@ def test_settings_stages_and_the_side_by_side_view(data_dir, photos, page, check
     expect(page.get_by_label("Weight of same")).to_be_visible()
     check_accessibility(page)
 
+    refused = page.context.new_page()  # Its status is an error to the console, and rightly so.
+    refused.goto(page.url)
+    refused.get_by_text("Advanced").click()
+    refused.get_by_label("Join features by").select_option("or")
+    button(refused, "Apply settings").click()
+    expect(refused.locator(".found .blank")).to_contain_text("weights on features need")
+    check_accessibility(refused)
+    refused.get_by_role("link", name="Back to the matches").click()
+    expect(refused).to_have_url(page.url)
+    refused.close()
+
     hit(page, PASTED).get_by_role("link", name="Compare").click()
     expect(page.get_by_role("columnheader")).to_have_text(["Part", "Objects", "Same", "Combined"])
     expect(page.locator("#joins path:not(.halo)")).to_have_count(2)

@@ -84,4 +84,5 @@ def submit(client, response, panel, **changes):
     values = {
         name: value for name, value in (form_values(response, action) | changes).items() if value is not None
     }
-    return client.get(action, values, follow=True)
+    response = client.get(action, values)
+    return client.get(response["Location"]) if response.status_code == 302 else response

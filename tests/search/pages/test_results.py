@@ -44,7 +44,7 @@ def face(cat):
 
 
 def asked(response):
-    return query_in(response.redirect_chain[-1][0])
+    return query_in(response.wsgi_request.get_full_path())
 
 
 @pytest.mark.parametrize("url", ["/search/?image=1", "/search/narrowing/", ADVANCED])
@@ -101,6 +101,8 @@ def test_the_page_shows_every_reference_and_the_engines_ranks_scores_and_regions
     words = " ".join(re.sub("<[^>]*>", " ", column).split())
     for told in ("Region weight 2", "Box 0\N{EN DASH}90% of", "Part 2 left of Part 1", "Part 3 Region not"):
         assert told in words
+    with_whole = owner_client.get(url_of({"visitor": token}, references[0]))
+    assert re.findall(r"line part-(\d)", hits(with_whole)[0]) == list("201")
     edits = re.findall(r'class="link" href="([^"?]+)', column)
     assert len(edits) == 2
     assert edits[0] == f"/images/{cat.pk}/"
@@ -229,24 +231,21 @@ def test_a_refused_setting_shows_its_cause_and_loses_nothing(owner_client, cat):
     reference = {"image": cat.pk, "parts": [{"box": FACE, "size": [0.1, 1.0]}]}
     kept = {"references": [reference], "preset": "objects", "filters": {"folder": "trip"}}
     start = owner_client.get(url_of(reference, filters=kept["filters"]))
-    for panel, changes, cause, way_back in [
-        ("advanced", {"matcher": "irm"}, "limits on parts need", "Use the default settings"),
-        ("advanced", {"tree:objects": None}, "at least one feature", "Back to the matches"),
-        (
-            "advanced",
-            {"tree:objects:weight": "2", "combine_features": "or"},
-            "weights on",
-            "Back to the matches",
-        ),
-        ("narrowing", {"min_score": "7", "keywords": "cat"}, "Minimum score: Ensure", "Back to the matches"),
-        ("narrowing", {"taken_from": "soon"}, "valid date", "Back to the matches"),
+    for panel, changes, cause in [
+        ("advanced", {"matcher": "irm"}, "limits on parts need"),
+        ("advanced", {"tree:objects": None}, "at least one feature"),
+        ("advanced", {"tree:objects:weight": "2", "combine_features": "or"}, "weights on"),
+        ("narrowing", {"min_score": "7", "keywords": "cat"}, "Minimum score: Ensure"),
+        ("narrowing", {"taken_from": "soon"}, "valid date"),
     ]:
         refusal = submit(owner_client, start, panel, **changes)
         assert refusal.status_code == 400
         assert cause in refusal.text
         values = form_values(refusal, f"/search/{panel}/")
         assert {name: values.get(name) for name in changes} == changes
-        assert query_in(links(refusal.text)[way_back]) == kept
+        assert query_in(links(refusal.text)["Back to the matches"]) == kept
+    bookmarked = owner_client.get(url_of(reference, filters=kept["filters"], matcher="irm"))
+    assert query_in(links(bookmarked.text)["Use the default settings"]) == kept
 
 
 def test_pages_with_no_hits_say_why(owner_client, photos):
@@ -257,6 +256,10 @@ def test_pages_with_no_hits_say_why(owner_client, photos):
     import_now(photos / "trip", ["thesis"])
     impossible = {"image": lone, "parts": [{"box": FACE, "size": [0, 0]}]}
     assert "No photo has all of this" in owner_client.get(url_of(impossible)).text
+    (photos.parent / "other").mkdir()
+    shutil.copy(photos / "coffee.png", photos.parent / "other")
+    import_now(photos.parent / "other", ["whole"])
+    assert "Left out: 1 photo that is not" in owner_client.get(f"/search/?image={lone}&preset=thesis").text
 
 
 def test_bad_addresses_are_refused_with_the_cause(owner_client, cat, photos):
@@ -284,7 +287,7 @@ def test_bad_addresses_are_refused_with_the_cause(owner_client, cat, photos):
             url_of({"image": cat.pk, "parts": [{"regions": [999]}]}, path=path): "no region 999",
         }
     for url, cause in urls.items():
-        response = owner_client.get(url, follow=True)
+        response = owner_client.get(url)
         assert response.status_code == 400, url
         assert cause in response.text, url
 
@@ -312,7 +315,11 @@ def test_names_tags_and_filters_stay_text(owner_client, collection, face):
         owner_client.get(link(hits(found)[0], 'class="beside"')),
         submit(owner_client, found, "narrowing", keywords=hostile, folder=hostile),
         submit(owner_client, found, "advanced", matcher=hostile),
-        owner_client.post("/saved/new/", form_values(found, "/saved/new/") | {"name": hostile}, follow=True),
+        owner_client.get(
+            owner_client.post("/saved/new/", form_values(found, "/saved/new/") | {"name": hostile})[
+                "Location"
+            ]
+        ),
     ]:
         assert f"{escaped}.jpg" in response.text
         assert "<x>" not in response.text
