@@ -146,7 +146,9 @@ def operand_distance(
     # A cost above this puts the combined distance above the limit. Rounding must not lose a tie.
     affordable = limit * (1 + 1e-9) * parts / operand.share if operand.share > 0 else np.inf
     if side == EXACT:
-        cost = matching_cost(matcher, costs, conditions, leaves, affordable, matched, work)
+        # Under relations a limit steers the search, and of two tied sums it might find the other's rounding.
+        most = np.inf if operand.related else affordable
+        cost = matching_cost(matcher, costs, conditions, leaves, most, matched, work)
     else:
         cost = cost_bound(matcher, costs, conditions, leaves, side, work)
         if side == LOWER and conditional and matcher == HUNGARIAN and cost <= affordable:

@@ -74,13 +74,26 @@ def _ban(distances: NDArray, conditions: Conditions, branch: NDArray, depth: int
 
 
 @kernel
-def _ban_partnerless(allowed: NDArray, conditions: Conditions, depth: int, work: Workspace) -> bool:
-    """Ban the pairs that leave a related part no region, until none is left (arc consistency).
+def _ban_too_dear(allowed: NDArray, most: float, depth: int, work: Workspace) -> None:
+    """Ban the pairs that cost more than ``most`` even if each other part takes its nearest region."""
+    parts, regions = allowed.shape
+    minima, spare = work.floats[0], most * (1 + 1e-12)
+    for part in range(parts):
+        least = np.inf
+        for region in range(regions):
+            least = min(least, allowed[part, region])
+        minima[part], spare = least, spare - least
+    for part in range(parts):
+        for region in range(regions):
+            if minima[part] + spare < allowed[part, region] < np.inf:
+                allowed[part, region], work.banned_at[part, region] = np.inf, depth
 
-    Returns whether any was banned.
-    """
+
+@kernel
+def _ban_partnerless(allowed: NDArray, conditions: Conditions, depth: int, work: Workspace) -> None:
+    """Ban the pairs that leave a related part no region, until none is left (arc consistency)."""
     parts, regions = len(conditions.relations), allowed.shape[1]
-    partners, narrowed, any_banned = work.ints[0], (1 << parts) - 1, False  # A bit for each part.
+    partners, narrowed = work.ints[0], (1 << parts) - 1  # A bit for each part.
     other = 0
     while narrowed:
         while not narrowed >> other & 1:
@@ -90,7 +103,7 @@ def _ban_partnerless(allowed: NDArray, conditions: Conditions, depth: int, work:
             partners[count] = region
             count += allowed[other, region] < np.inf
         if not count:
-            return True
+            return
         for part in range(parts):
             bits = conditions.relations[part, other]
             for region in range(regions if bits else 0):
@@ -98,8 +111,15 @@ def _ban_partnerless(allowed: NDArray, conditions: Conditions, depth: int, work:
                     conditions, bits, region, partners, count
                 ):
                     allowed[part, region], work.banned_at[part, region] = np.inf, depth
-                    narrowed, any_banned = narrowed | 1 << part, True
-    return any_banned
+                    narrowed |= 1 << part
+
+
+@kernel
+def _uses_a_ban(allowed: NDArray, matched: NDArray) -> bool:
+    total = 0.0
+    for part in range(len(allowed)):
+        total += allowed[part, matched[part]]
+    return total == np.inf
 
 
 @kernel
@@ -129,8 +149,11 @@ def best_matching(
         cost = hungarian(allowed, trial, work.floats, work.ints)
         promising = cost < best and cost <= limit
         if promising and _find_conflict(trial, parts, conditions, branches[depth]):
-            if len(conditions.relations) and _ban_partnerless(allowed, conditions, depth, work):
-                continue
+            if len(conditions.relations):
+                _ban_too_dear(allowed, min(best, limit), depth, work)
+                _ban_partnerless(allowed, conditions, depth, work)
+                if _uses_a_ban(allowed, trial):
+                    continue
             branches[depth, _BANS_RIVALS] = True
             depth += 1
         else:
