@@ -16,6 +16,7 @@ BENCHMARKS = {
     "quality": "mAP, precision and times of presets on labelled sets, through `evaluate`",
     "segmenters": "Rand index, variation of information, covering and time on BSDS",
     "indexing": "photos a second beside PyTorch, memory and disk",
+    "workbench": "two-part queries beside whole-image search, and one round of feedback",
     "stability": "mAP after importing in another order, and after near-identical frames",
     "timings": "import, command line and pages, on one labelled set",
 }
