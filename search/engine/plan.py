@@ -16,7 +16,7 @@ from search.matching.matchers import MATCHERS
 METHODS = ("auto", "scan", "ssa", "noa")
 ROLES = ("all", "any", "not")
 
-Box = tuple[float, float, float, float]  # x0, y0, x1, y1, as fractions of the image.
+Box = Sequence[float]  # x0, y0, x1, y1, as fractions of the image.
 
 
 @dataclass(frozen=True, eq=False)
