@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from catalog.changes import chunks
@@ -68,14 +67,25 @@ def _find(query: Query) -> Found:
     described = time.perf_counter()
     ranking = engine.run(plan)
     seconds = {"describe_ms": described - started, "search_ms": time.perf_counter() - described}
-    hits = [Hit(hit.oid, hit.distance, partial(_matches, hit, planned)) for hit in ranking]
+    hits = [Hit(hit.oid, hit.distance, place) for place, hit in enumerate(ranking)]
     times = {stage: round(1000 * value, 2) for stage, value in seconds.items()}
     indexed = min(len(measure.build.index) for own in planned.measures for measure in own)
-    return Found(hits, planned.mean_distance, indexed, vars(ranking.stats) | times)
+    return Found(
+        hits,
+        lambda hit: _matches(ranking[hit.place], planned),
+        planned.mean_distance,
+        indexed,
+        vars(ranking.stats) | times,
+    )
 
 
 def _matches(hit: engine.Hit, planned: Planned) -> list[Match]:
-    return [_match(match, planned) for match in hit.matches]
+    """Of the "any" parts only the one that counted is shown: the others need not be in the photo at all."""
+    matches, references = hit.matches, planned.plan.references
+    either = [match for match in matches if references[match.reference].role == "any"]
+    counted = min(either, key=lambda match: match.distance / references[match.reference].weight, default=None)
+    shown = [_match(match, planned) for match in matches if match is counted or match not in either]
+    return sorted(shown, key=lambda match: (match.reference, match.part))
 
 
 def _match(match: engine.Match, planned: Planned) -> Match:
@@ -125,7 +135,7 @@ def _results(query: Query, found: Found, kinds: list[list[Hit]], skipped: int) -
             path=paths[best.image],
             distance=best.distance,
             score=_score(query, found, best),
-            matches=best.matches(),
+            matches=found.matches(best),
             duplicates=[hit.image for hit in others],
         )
         for rank, (best, *others) in enumerate(

@@ -8,7 +8,7 @@ import numpy as np
 
 from search import engine
 from search.index import VAFile
-from search.query import Part, QueryError
+from search.query import MAX_RELATED_PARTS, Part, QueryError
 
 _PER_PART = ("areas", "part_weights", "limits")  # The engine's fields that have an item for each part.
 
@@ -81,6 +81,8 @@ def _pseudo_image(groups: list[Group]) -> list[Group]:
             for relation in group.reference.relations
         )
         parts += group.parts
+    if joined["relations"] and len(parts) > MAX_RELATED_PARTS:
+        raise QueryError(f"A pseudo image with relations has at most {MAX_RELATED_PARTS} parts.")
     return [Group(parts, replace(groups[0].reference, terms=tuple(terms), **joined))]
 
 

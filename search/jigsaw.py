@@ -1,7 +1,5 @@
 """Jigsaw's two phases: filter windows by their signatures, then rank them by the Image Distortion Model."""
 
-from functools import partial
-
 import numpy as np
 
 from catalog.changes import chunks
@@ -57,11 +55,11 @@ def find_windows(query: Query, jigsaw: Jigsaw) -> Found:
 
     ranked = sorted((distance, image) for image, distance in _combined(query, bests).items())[: query.k]
 
-    def matches(image: int) -> list[Match]:
-        return [_match(n, *rois[n], best[image]) for n, best in enumerate(bests) if image in best]
+    def matches(hit: Hit) -> list[Match]:
+        return [_match(n, *rois[n], best[hit.image]) for n, best in enumerate(bests) if hit.image in best]
 
-    hits = [Hit(image, distance, partial(matches, image)) for distance, image in ranked]
-    return Found(hits, _UNRELATED * map_size(jigsaw.ranking) ** 0.5, len(build.index), stats)
+    hits = [Hit(image, distance, place) for place, (distance, image) in enumerate(ranked)]
+    return Found(hits, matches, _UNRELATED * map_size(jigsaw.ranking) ** 0.5, len(build.index), stats)
 
 
 def _best_windows(roi: Roi, rows: engine.Rows, space: Space, radius: float) -> Best:

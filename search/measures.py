@@ -75,13 +75,6 @@ def _measure(use: FeatureUse, segmenter: str) -> Measure:
     return Measure(space, build, "l2" if metric == "quadratic" else metric, dim_weights, use.weight)
 
 
-def dynamic_segmenter(measures: list[list[Measure]]) -> str | None:
-    names = sorted({measure.space.segmenter for own in measures for measure in own if not measure.is_static})
-    if len(names) > 1:
-        raise QueryError(f"A query's dynamic features must share one segmenter, not {' and '.join(names)}.")
-    return names[0] if names else None
-
-
 def terms_of(
     source: Source, parts: list[Part], measures: list[Measure], mixed: bool
 ) -> Iterator[engine.Term]:

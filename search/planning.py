@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from catalog.preset_names import get_preset
 from catalog.spaces import indexed_presets
 from search import engine
 from search.filtering import chosen_images
 from search.grouping import GROUPINGS, Group, split_by_role
-from search.measures import Measure, dynamic_segmenter, measures_of, terms_of
+from search.measures import Measure, measures_of, terms_of
 from search.query import Part, Query, QueryError, Reference, refuse_keys
 from search.references import Source, source_of
 from search.scores import CORRESPONDENCES
 from segmentation.presets import Preset
+from segmentation.segmenters import SEGMENTERS
 
 # A "not" part costs nothing in an image whose nearest region is this far, in mean distances.
 NOT_CEILING = 0.9
@@ -25,6 +27,19 @@ def default_preset() -> str:
     for name in indexed_presets():
         return name
     raise QueryError("Nothing is indexed yet. Import a folder first.")
+
+
+def segmenter_of(query: Query) -> str:
+    """The one whose regions the query's parts and matches name: that of its dynamic features."""
+    own = get_preset(query.preset or default_preset()).segmenter
+    uses = [reference.features or query.features for reference in query.references]
+    named = {use.segmenter or own for features in uses for use in features or []} | (
+        set() if all(uses) else {own}
+    )
+    dynamic = sorted(name for name in named if SEGMENTERS[name].static_regions is None)
+    if len(dynamic) > 1:
+        raise QueryError(f"A query's dynamic features must share one segmenter, not {' and '.join(dynamic)}.")
+    return dynamic[0] if dynamic else own
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +56,7 @@ def plan_query(query: Query, preset: Preset) -> Planned:
     mixed = len({measure for own in measures for measure in own}) > 1
     mean_distance = 1.0 if mixed else measures[0][0].mean_distance
     matcher = query.matcher or preset.matcher
-    segmenter = dynamic_segmenter(measures) or preset.segmenter
+    segmenter = segmenter_of(query)
 
     if all(measure.is_static for own in measures for measure in own):
         refuse_keys(query, ("matcher", "grouping"), "only to features that have regions to match")

@@ -202,14 +202,6 @@ def source_of(reference: Reference, segmenter: str) -> Source:
     return StoredSource(reference.image, segmenter)
 
 
-def stored_region_map(image_id: int, preset: str, segmenter: str | None = None) -> RegionMap:
-    return StoredSource(image_id, get_preset(preset).segmenter).regions_of(segmenter)
-
-
-def roi_weights(image_id: int, preset: str, parts: list[Part]) -> np.ndarray:
-    return StoredSource(image_id, get_preset(preset).segmenter).joint_weights(parts)
-
-
 @lru_cache(PREPARED_SCENES)
 def _stored_scene(image: models.Image, _content_hash: str) -> Scene:
     return Scene(previews.working_copy(image), encoders(settings.CORES))

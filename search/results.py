@@ -20,13 +20,14 @@ class Match(BaseModel):
 class Hit(NamedTuple):
     image: int
     distance: float
-    matches: Callable[[], list[Match]]  # Worked out only for the hits that are shown.
+    place: int  # In the ranking, from 0.
 
 
 class Found(NamedTuple):
     """What a search gives, before its hits are named and scored."""
 
     hits: list[Hit]  # Best first.
+    matches: Callable[[Hit], list[Match]]  # Worked out only for the hits that are shown.
     mean_distance: float  # Between unrelated things.
     indexed: int  # How many images have what the search needs.
     stats: dict[str, Any]

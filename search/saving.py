@@ -7,28 +7,19 @@ from collections.abc import Callable
 import numpy as np
 import PIL.Image
 
-from catalog.preset_names import get_preset
 from search.masks import part_weights
-from search.planning import default_preset
+from search.planning import segmenter_of
 from search.query import Part, Query
 from search.references import Source, source_of
-from segmentation.segmenters import SEGMENTERS
 
 SAME_SHAPE = 0.95  # The intersection over union from which today's regions are the saved ones.
-
-
-def _segmenter(query: Query) -> str:
-    """The one whose regions the query's parts name."""
-    named = (use.segmenter for r in query.references for use in r.features or query.features or [])
-    dynamic = [name for name in named if name and SEGMENTERS[name].static_regions is None]
-    return dynamic[0] if dynamic else get_preset(query.preset or default_preset()).segmenter
 
 
 def _converted(query: Query, places: list[list[int]], convert: Callable[[Source, Part], Part]) -> Query:
     query = query.model_copy(deep=True)
     for number, row in places:
         reference = query.references[number]
-        reference.parts[row] = convert(source_of(reference, _segmenter(query)), reference.parts[row])
+        reference.parts[row] = convert(source_of(reference, segmenter_of(query)), reference.parts[row])
     return query
 
 

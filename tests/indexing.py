@@ -2,7 +2,9 @@
 
 from catalog.importing import folder_library, scan
 from catalog.indexing import index_batch
+from catalog.preset_names import get_preset
 from search.catch_up import catch_up
+from search.references import StoredSource
 
 
 def index_now():
@@ -15,3 +17,7 @@ def import_now(folder, presets=None):
     result = scan(folder_library(folder, presets))
     index_now()
     return result.counts()
+
+
+def stored_region_map(image_id, preset, segmenter=None):
+    return StoredSource(image_id, get_preset(preset).segmenter).regions_of(segmenter)

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from catalog.models import Space
 from catalog.spaces import BLOCKS, is_current
 from search import address, saving
-from search.pages.shown import preset_of, segmenter_of
+from search.pages.shown import preset_of
+from search.planning import segmenter_of
 from search.query import Combiner, FeatureUse, Filters, Hints, Matcher, Query, QueryError, explain
 from segmentation.features import FEATURES
 from segmentation.presets import Metric

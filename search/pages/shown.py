@@ -13,6 +13,7 @@ from catalog.templatetags.photos import preview_url
 from search import address, outlines, visitors
 from search.outlines import N_COLOURS, Outline
 from search.pages.common import visible_photo
+from search.planning import segmenter_of
 from search.query import Part, Query, Reference
 from search.references import Source, source_of
 from search.results import Match, Result
@@ -102,13 +103,6 @@ class Hit:
 def preset_of(query: Query) -> Preset:
     assert query.preset, "an address always gives one"
     return get_preset(query.preset)
-
-
-def segmenter_of(query: Query) -> str:
-    """The one whose regions the query's parts and matches name."""
-    named = (use.segmenter for r in query.references for use in r.features or query.features or [])
-    dynamic = (name for name in named if name and SEGMENTERS[name].static_regions is None)
-    return next(dynamic, preset_of(query).segmenter)
 
 
 def shown_references(query: Query) -> list[ShownReference]:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from catalog.models import Image
 from search.answers import answer
 from search.query import Part, Query, Reference
-from search.references import roi_weights
+from search.references import StoredSource
 from segmentation.jigsaw.core_area import core_area
 from tests.browser.canvas import (
     PHONE,
@@ -73,7 +73,7 @@ def test_painting_the_cat_finds_it_with_jigsaw_and_shows_where_it_landed(cat, pa
     with page.expect_response("**/core/**") as asked:
         stroke(page, *OVER_THE_FACE)
     parts = [Part(mask=mask_text(page))]
-    core = core_area(roi_weights(cat.pk, "jigsaw", parts))
+    core = core_area(StoredSource(cat.pk, "whole").joint_weights(parts))
     assert asked.value.json() == {"core": core}
     page.mouse.move(0, 0)
     # The dashes are white, and nothing else on the canvas has much blue.

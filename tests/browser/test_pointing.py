@@ -3,7 +3,6 @@ import pytest
 from playwright.sync_api import expect
 from scipy import ndimage
 
-from search.references import stored_region_map
 from segmentation import ree
 from tests.browser.canvas import (
     PHONE,
@@ -16,7 +15,7 @@ from tests.browser.canvas import (
     query_of,
     search,
 )
-from tests.indexing import import_now
+from tests.indexing import import_now, stored_region_map
 
 
 @pytest.fixture

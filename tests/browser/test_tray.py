@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from catalog.models import Image
 from search.address import edit_url
 from search.query import Query
-from search.references import stored_region_map
 from tests.browser.canvas import drag, expect_parts, in_address, on_screen, query_of, search
+from tests.indexing import stored_region_map
 
 
 @pytest.fixture

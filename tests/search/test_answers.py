@@ -11,8 +11,8 @@ from catalog.models import File, Space
 from search.answers import answer
 from search.builds import Index
 from search.query import Query, QueryError, explain
-from search.references import selection_parts, stored_region_map
-from tests.indexing import import_now, index_now
+from search.references import selection_parts
+from tests.indexing import import_now, index_now, stored_region_map
 
 CAT = [0.2, 0.1, 0.85, 0.95]
 

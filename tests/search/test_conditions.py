@@ -62,6 +62,16 @@ def test_all_any_and_not(find):
     assert find(RED, RED) == set()
 
 
+def test_only_the_any_part_that_counted_is_a_match(folder):
+    reference = {
+        "file": str(folder / "red_left.png"),
+        "parts": [RED | {"role": "any"}, BLUE | {"role": "any"}],
+    }
+    results = answer(Query(references=[reference], preset="jseg:colour_histogram")).results
+    matched = {result.path: [match.part for match in result.matches] for result in results}
+    assert (matched["red_alone.png"], matched["big/blue_alone.png"]) == ([0], [1])
+
+
 def test_relations_and_keeping_the_layout(find):
     for kind, expected in [("left_of", "red_left"), ("right_of", "red_right"), ("above", "red_above")]:
         found = find(RED, BLUE, relations=[{"parts": [0, 1], "is": kind}])
@@ -103,11 +113,14 @@ def test_near_duplicates_collapse_into_one_hit_and_k_is_still_filled(folder):
     assert sorted(len(result.duplicates) for result in results) == [0, 0, 0, 0, 0, 8]
 
 
-def test_conditions_that_cannot_be_met_are_refused_not_ignored(find):
+def test_conditions_that_cannot_be_met_are_refused_not_ignored(find, folder):
     with pytest.raises(QueryError, match="hungarian"):
         find(RED, BLUE, keep_layout=True, query={"matcher": "irm"})
     with pytest.raises(QueryError, match="no regions to match"):
         find(RED, BLUE | {"role": "not"}, query={"preset": "whole"})
+    five = {"file": str(folder / "red_left.png"), "parts": [RED] * 4 + [BLUE], "keep_layout": True}
+    with pytest.raises(QueryError, match="at most 8 parts"):
+        find(query={"references": [five, five], "grouping": "pseudo_image"})
     with pytest.raises(ValidationError, match="something to find"):
         find(RED | {"role": "not"})
     for parts in ([0, 0], [0, 2], [-1, 0]):

@@ -12,10 +12,9 @@ from search import engine, query
 from search.answers import answer
 from search.builds import Index
 from search.query import Query, QueryError
-from search.references import stored_region_map
 from search.scores import CORRESPONDENCES
 from segmentation.features import FEATURES
-from tests.indexing import import_now
+from tests.indexing import import_now, stored_region_map
 
 HISTOGRAM = {"name": "colour_histogram"}
 PRESETS = ["objects", "tree:colour_histogram", "whole:colour_histogram", "static:colour_histogram"]

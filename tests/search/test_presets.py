@@ -7,10 +7,9 @@ from catalog import samples
 from catalog.models import Image
 from search.answers import answer
 from search.query import Query
-from search.references import stored_region_map
 from segmentation.encoder import Encoders
 from segmentation.presets import PRESETS
-from tests.indexing import import_now
+from tests.indexing import import_now, stored_region_map
 
 CLASSIC = [name for name in PRESETS if name not in ("objects", "same")]
 CAT = [0.2, 0.1, 0.85, 0.95]

@@ -8,8 +8,7 @@ import pytest
 from catalog.models import Image
 from search.answers import answer
 from search.query import Query
-from search.references import stored_region_map
-from tests.indexing import import_now
+from tests.indexing import import_now, stored_region_map
 from tests.search.pages.reading import FACE, hits, link, links, query_in, url_of
 
 

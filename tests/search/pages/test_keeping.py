@@ -17,8 +17,7 @@ from search import address, visitors
 from search.answers import answer
 from search.models import SavedSearch
 from search.query import Query
-from search.references import stored_region_map
-from tests.indexing import import_now, index_now
+from tests.indexing import import_now, index_now, stored_region_map
 
 
 def save(client, query, name="Cats", **more):

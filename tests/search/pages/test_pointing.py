@@ -13,8 +13,7 @@ from search import visitors
 from search.address import edit_url
 from search.answers import answer
 from search.query import Query, QueryError
-from search.references import stored_region_map
-from tests.indexing import import_now
+from tests.indexing import import_now, stored_region_map
 
 
 @pytest.fixture

@@ -14,8 +14,7 @@ from search import visitors
 from search.answers import answer
 from search.pages import results
 from search.query import Part, Query, Reference
-from search.references import stored_region_map
-from tests.indexing import import_now
+from tests.indexing import import_now, stored_region_map
 from tests.search.pages.reading import (
     FACE,
     form_values,
