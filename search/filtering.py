@@ -1,9 +1,9 @@
 """Which images take part in a search. All of this applies before the best k are taken."""
 
-from catalog.narrowing import narrow
 from django.db.models import Exists, OuterRef
 
 from catalog.models import Image, Space
+from catalog.narrowing import narrow
 from search.builds import Build
 from search.query import Query
 
