@@ -12,7 +12,7 @@ from django.utils.html import format_html
 
 from catalog import changes, jobs, tags, workers
 from catalog.importing import turn_on
-from catalog.models import File, Image, Job, Library, RegionMap, Space, Tag, Vectors
+from catalog.models import File, Image, Job, Library, RegionMap, Space, Tag, Tagging, Vectors
 from catalog.scope import Scope
 from segmentation.presets import PRESETS
 
@@ -50,6 +50,11 @@ class ReindexAdmin(ReadOnlyAdmin):
         )
 
 
+def _tagged(library: Library) -> int:
+    held = Image.objects.filter(content_hash__in=library.files.values("content_hash"))
+    return held.filter(pk__in=Tagging.objects.values("image")).count()
+
+
 class PresetActionForm(ActionForm):
     preset = forms.ChoiceField(choices=[("", "---"), *((name, name) for name in PRESETS)], required=False)
 
@@ -76,7 +81,7 @@ class LibraryAdmin(ReindexAdmin):
     def file_count(self, library: Any) -> int:
         return library.n_files
 
-    # A folder can be imported again, but uploads exist nowhere else.
+    # A folder's originals stay, but uploads exist nowhere else.
     def has_delete_permission(self, request: HttpRequest, obj: Library | None = None) -> bool:
         allowed = request.user.has_perm("catalog.delete_library")
         return allowed and (obj is None or obj.kind != Library.Kind.UPLOADS)
@@ -85,7 +90,11 @@ class LibraryAdmin(ReindexAdmin):
         self, objs: Any, request: HttpRequest
     ) -> tuple[list[str], dict[str, int], set[str], list[str]]:
         """Django would list every file, one by one."""
-        listed = [f"{library}: its photos leave the catalogue, and the originals stay" for library in objs]
+        listed = [
+            f"{library}: the originals stay, but its photos leave the catalogue. Unless another library has "
+            f"them, saved searches on them stop working, and the {_tagged(library):,} with tags lose those."
+            for library in objs
+        ]
         protected = [str(library) for library in objs if not self.has_delete_permission(request, library)]
         return listed, {"libraries": len(listed)}, set(), protected
 

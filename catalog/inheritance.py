@@ -1,4 +1,4 @@
-"""Hands tags on when a file is overwritten. Its new content is a new image, yet the same photo to its owner.
+"""Hands tags and saved searches on when a file is overwritten: a new image, yet the same photo to its owner.
 
 A file also gets other content when files are renumbered. The old content then turns up under another
 name, and its tags stay with it.
@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from catalog import lookups
 from catalog.models import File, Image, Tagging
+from catalog.signals import images_superseded
 
 
 def note_overwrite(file: File, new_content: str) -> None:
@@ -19,10 +20,10 @@ def note_overwrite(file: File, new_content: str) -> None:
     # A file that was caught half written has no content, and goes on waiting with its former one.
     former = file.former_hash or file.content_hash
     file.former_hash = ""
-    if former == new_content or not _taggings(former).exists():
+    if former in ("", new_content):
         return
     if _looks(former) == _looks(new_content):  # Only the metadata was edited.
-        _copy_tags(former, new_content)
+        _hand_on(former, new_content)
     else:
         file.former_hash = former
 
@@ -34,7 +35,7 @@ def undecided() -> QuerySet[File]:
 def decide(file: File) -> None:
     """For when the former content has had its chance to turn up elsewhere."""
     if not File.objects.filter(content_hash=file.former_hash, missing=False).exists():
-        _copy_tags(file.former_hash, file.content_hash)
+        _hand_on(file.former_hash, file.content_hash)
     file.former_hash = ""
     file.save(update_fields=["former_hash"])
 
@@ -47,9 +48,11 @@ def _looks(content: str) -> list[bytes]:
     return [bytes(image.fingerprint) for image in Image.objects.filter(content_hash=content).order_by("page")]
 
 
-def _copy_tags(former: str, content: str) -> None:
+def _hand_on(former: str, content: str) -> None:
     heirs = {image.page: image for image in Image.objects.filter(content_hash=content)}
     given = _taggings(former).values_list("image__page", "tag")
     rows = [Tagging(image=heirs[page], tag_id=tag) for page, tag in given if page in heirs]
     Tagging.objects.bulk_create(rows, ignore_conflicts=True)
     lookups.refresh(heirs.values())
+    pages = Image.objects.filter(content_hash=former, page__in=heirs).values_list("pk", "page")
+    images_superseded.send(Image, heirs={old: heirs[page].pk for old, page in pages})

@@ -8,6 +8,7 @@ from django.db.models import Count, Exists, OuterRef
 from catalog import lookups
 from catalog.changes import changing, chunks
 from catalog.models import Image, Tag, Tagging
+from catalog.signals import tag_renamed
 
 
 def clean(name: str) -> str:
@@ -52,6 +53,8 @@ def rename(tag: Tag, name: str) -> None:
         for other in Tag.objects.filter(key=Tag.key_of(name)).exclude(pk=tag.pk):
             other.taggings.exclude(image__in=tag.taggings.values("image")).update(tag=tag)
             other.delete()
+        # From the MetaDB, since the admin's form has already put the new name on the object.
+        tag_renamed.send(Tag, key=Tag.objects.get(pk=tag.pk).key, name=name)
         tag.name, tag.key = name, Tag.key_of(name)
         tag.save()
     add(tag.taggings.values_list("image", flat=True), name)  # For the keywords' sake.

@@ -7,15 +7,15 @@ from django.core.exceptions import BadRequest
 from django.core.files.uploadedfile import UploadedFile
 from django.core.paginator import Paginator
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
 from django.utils.cache import add_never_cache_headers, patch_cache_control
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST, require_safe
 
 from catalog import jobs, previews, tags, uploads
 from catalog.models import Image, Library
+from catalog.redirects import is_ours, redirect_to
 from catalog.scope import MAX_KEYWORDS_LENGTH, Link, Scope
 
 PAGE_SIZE = 100
@@ -134,7 +134,7 @@ def _posted_ids(request: HttpRequest) -> list[int]:
 def tag(request: HttpRequest) -> HttpResponse:
     """A form is sent back to `next`. A script that accepts only JSON gets the images' tags."""
     back = request.POST.get("next", "")
-    if not (back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)):
+    if not is_ours(back):
         back = "/"
     is_form = request.accepts("text/html")
     try:
@@ -145,7 +145,7 @@ def tag(request: HttpRequest) -> HttpResponse:
         if is_form:
             return render(request, "catalog/tag_refused.html", {"cause": error, "back": back}, status=400)
         return JsonResponse({"error": str(error)}, status=400)
-    return redirect(back) if is_form else JsonResponse({"tags": tags.of(image_ids)})
+    return redirect_to(back) if is_form else JsonResponse({"tags": tags.of(image_ids)})
 
 
 class Receipt(TypedDict):

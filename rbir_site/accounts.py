@@ -1,4 +1,4 @@
-"""The link that signs the owner in."""
+"""Signing in, by password or by the owner's link."""
 
 import secrets
 
@@ -6,11 +6,15 @@ from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.http import MAX_URL_REDIRECT_LENGTH
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
+
+from catalog.redirects import is_ours
 
 OWNER = "owner"
 
@@ -24,6 +28,14 @@ def owner_link() -> str:
         username=OWNER, defaults={"is_staff": True, "is_superuser": True, "password": make_password(None)}
     )
     return reverse("welcome", args=[_token])
+
+
+class SignIn(LoginView):
+    """Leads on to a search's address, which is often longer than Django's check of it allows."""
+
+    def get_redirect_url(self) -> str:
+        url = self.request.POST.get("next") or self.request.GET.get("next", "")
+        return url if is_ours(url) and len(url) <= MAX_URL_REDIRECT_LENGTH else ""
 
 
 @login_not_required

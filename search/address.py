@@ -4,9 +4,8 @@ import json
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from django.http import HttpResponse, QueryDict
+from django.http import QueryDict
 from django.urls import reverse
-from django.utils.encoding import iri_to_uri
 from pydantic import ValidationError
 
 from catalog.preset_names import get_preset
@@ -70,11 +69,6 @@ def _with_query(path: str, query: Query, **more: int) -> str:
 
 def results_url(query: Query, page: int = 1) -> str:
     return _with_query(reverse("results"), query, **({"page": page} if page > 1 else {}))
-
-
-def redirect_to(url: str) -> HttpResponse:
-    """To an address of ours. Django's own redirect refuses the length that a few masks give one."""
-    return HttpResponse(status=302, headers={"Location": iri_to_uri(url)})
 
 
 def edit_url(query: Query, reference: int = 0) -> str:

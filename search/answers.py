@@ -34,17 +34,11 @@ def answer(query: Query, skip: int = 0) -> Answer:
 
 
 def _answer(query: Query, skip: int) -> Answer:
-    started, k = time.perf_counter(), query.k
-    while True:
-        found = _find(query.model_copy(update={"k": k}))
-        hits = [
-            hit for hit in found.hits if not query.min_score or _score(query, found, hit) >= query.min_score
-        ]
-        kinds = _near_duplicates(hits) if query.collapse else [[hit] for hit in hits]
-        # Collapsing shortens the list, so more may have to be asked for.
-        if len(kinds) >= query.k or len(hits) < k or k == MAX_K:
-            break
-        k = min(4 * k, MAX_K)
+    started = time.perf_counter()
+    # Collapsing looks equally deep for every k, or a copy could fall between two pages.
+    found = _find(query.model_copy(update={"k": MAX_K}) if query.collapse else query)
+    hits = [hit for hit in found.hits if not query.min_score or _score(query, found, hit) >= query.min_score]
+    kinds = _near_duplicates(hits, query.k) if query.collapse else [[hit] for hit in hits]
     results = _results(query, found, kinds[skip : query.k], skip)
     unindexed = max(Image.objects.visible().count() - found.indexed, 0)
     elapsed_ms = round(1000 * (time.perf_counter() - started), 2)
@@ -115,14 +109,15 @@ def _column(name: str, hits: list[Hit]) -> dict[int, Any]:
     return values
 
 
-def _near_duplicates(hits: list[Hit]) -> list[list[Hit]]:
-    """The hits in sets of near-duplicates, each with its best first."""
+def _near_duplicates(hits: list[Hit], most: int) -> list[list[Hit]]:
+    """The first `most` sets of near-duplicates, each with its best first."""
     prints = _column("fingerprint", hits)
     hits = [hit for hit in hits if hit.image in prints]
-    firsts = first_of_each_kind([prints[hit.image] for hit in hits], NEAR_DUPLICATE_CORRELATION)
+    firsts = first_of_each_kind([prints[hit.image] for hit in hits], NEAR_DUPLICATE_CORRELATION, most)
     kinds: dict[int, list[Hit]] = {}
     for hit, first in zip(hits, firsts.tolist(), strict=True):
-        kinds.setdefault(first, []).append(hit)
+        if first >= 0:
+            kinds.setdefault(first, []).append(hit)
     return list(kinds.values())
 
 

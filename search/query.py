@@ -132,7 +132,9 @@ class Reference(Strict):
 
     image: ImageId | None = None
     file: FileName | None = None
-    visitor: Text | None = None  # The token of a photo that was dropped on a page.
+    visitor: Annotated[Text, Field(min_length=1)] | None = (
+        None  # The token of a photo that was dropped on a page.
+    )
     parts: list[Part] = Field(default=[], max_length=MAX_PARTS)
     weight: Weight = 1.0
     features: Features | None = None  # None: the query's.

@@ -13,10 +13,13 @@ def fingerprint(pixels: NDArray[np.uint8]) -> bytes:
     return Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=2).tobytes()
 
 
-def first_of_each_kind(fingerprints: Sequence[bytes], correlation: float) -> NDArray[np.intp]:
+def first_of_each_kind(
+    fingerprints: Sequence[bytes], correlation: float, most: float = np.inf
+) -> NDArray[np.intp]:
     """For each fingerprint, the place of the first of its near-duplicates, which may be its own.
 
-    Correlation ignores brightness and contrast, which vary between the frames of a burst.
+    Correlation ignores brightness and contrast, which vary between the frames of a burst. Fingerprints of
+    other than the first `most` kinds get -1.
     """
     values = np.frombuffer(b"".join(fingerprints), np.uint8).reshape(-1, 3 * SIDE * SIDE).astype(np.float32)
     means = values.mean(axis=1, keepdims=True)
@@ -28,4 +31,6 @@ def first_of_each_kind(fingerprints: Sequence[bytes], correlation: float) -> NDA
         for place, alike in enumerate(patterns[start : start + 256] @ patterns.T >= correlation, start):
             if firsts[place] < 0:
                 firsts[alike & (firsts < 0)] = place
+                if (most := most - 1) == 0:
+                    return firsts
     return firsts

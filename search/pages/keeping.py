@@ -9,11 +9,11 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from pydantic import ValidationError
 
 from catalog.models import Image
+from catalog.redirects import is_ours, redirect_to
 from search import address, exports, saving
 from search.answers import answer
 from search.models import SavedSearch
@@ -46,7 +46,7 @@ def _own(request: HttpRequest, search_id: int) -> SavedSearch:
 def save_search(request: HttpRequest) -> HttpResponse:
     query = _query(request.POST)
     try:
-        if any(reference.visitor for reference in query.references):
+        if any(reference.image is None for reference in query.references):
             raise QueryError("A search with a dropped photo would expire with it. Upload it first.")
         name, stored = _name(request), json.loads(address.dump(saving.as_geometry(query)))
         SavedSearch.objects.create(
@@ -56,11 +56,7 @@ def save_search(request: HttpRequest) -> HttpResponse:
     except QueryError as refusal:
         messages.error(request, str(refusal))
     back = request.POST.get("next", "")
-    return address.redirect_to(
-        back
-        if back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
-        else address.results_url(query)
-    )
+    return redirect_to(back if is_ours(back) else address.results_url(query))
 
 
 @require_safe
@@ -78,7 +74,10 @@ def saved(request: HttpRequest) -> HttpResponse:
 def open_saved(request: HttpRequest, search_id: int) -> HttpResponse:
     search = _own(request, search_id)
     query = Query.model_validate(search.query)
-    return address.redirect_to(address.results_url(saving.as_regions(query, search.region_parts)))
+    photos = {reference.image for reference in query.references}
+    if Image.objects.visible().filter(pk__in=photos).count() < len(photos):
+        raise QueryError("A photo that this search points into is no longer in the collection.")
+    return redirect_to(address.results_url(saving.as_regions(query, search.region_parts)))
 
 
 @require_POST

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 
 from catalog import tags
 from catalog.models import Image
+from catalog.redirects import redirect_to
 from search import address
 from search.answers import answer
 from search.pages import panels
@@ -126,7 +127,7 @@ def adjust(request: HttpRequest, panel: str) -> HttpResponse:
         refused = {"cause": str(refusal), "unfolded": panel, "back_url": address.results_url(query)}
         context = _surroundings(query) | refused | {panel: form}
         return render(request, "search/results.html", context, status=400)
-    return address.redirect_to(address.results_url(wanted))
+    return redirect_to(address.results_url(wanted))
 
 
 urlpatterns = [

@@ -111,6 +111,7 @@ def test_near_duplicates_collapse_into_one_hit_and_k_is_still_filled(folder):
     results = answer(Query.model_validate(query | {"k": 6})).results
     assert [result.rank for result in results] == [1, 2, 3, 4, 5, 6]
     assert sorted(len(result.duplicates) for result in results) == [0, 0, 0, 0, 0, 8]
+    assert answer(Query.model_validate(query | {"k": 1})).results == results[:1]
 
 
 def test_conditions_that_cannot_be_met_are_refused_not_ignored(find, folder):

@@ -12,7 +12,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.http import QueryDict
 
 from catalog import jobs, tags
-from catalog.models import File, Image
+from catalog.models import File, Image, Tag
 from search import address, visitors
 from search.answers import answer
 from search.models import SavedSearch
@@ -53,6 +53,37 @@ def test_a_saved_search_holds_geometry_and_survives_new_regions(collection, owne
     assert len(answer(opened(owner_client)).results) == 6
 
 
+def test_a_saved_search_follows_an_edited_photo_and_a_renamed_tag(collection, owner_client, photos):
+    old = collection["rocket.jpg"].pk
+    tags.add([collection["coffee.png"].pk], "cup")
+    query = {"references": [{"image": old, "parts": [{"regions": [2]}]}], "filters": {"tags": ["Cup"]}}
+    save(owner_client, query | {"feedback": {"right": [old]}})
+    with (photos / "rocket.jpg").open("ab") as file:
+        file.write(b"as after an edit of its metadata")
+    import_now(photos)
+    tags.rename(Tag.objects.get(), "mug")
+
+    new, again = Image.objects.get(file__name="rocket.jpg").pk, opened(owner_client)
+    assert new != old
+    assert (again.references[0].image, again.feedback.right, again.filters.tags) == (new, [new], ["mug"])
+    assert [result.path for result in answer(again).results] == ["coffee.png"]
+
+    (photos / "rocket.jpg").unlink()
+    import_now(photos)
+    assert "no longer in the collection" in owner_client.get(f"/saved/{SavedSearch.objects.get().pk}/").text
+
+
+def test_a_long_address_is_returned_to(collection, owner_client):
+    back, image = f"/search/?q={'x' * 3000}", collection["coffee.png"].pk
+    assert save(owner_client, {"references": [{"image": image}]}, next=back).url == back
+    tagged = owner_client.post(
+        "/tag/", {"images": image, "tag": "cup", "next": back}, headers={"accept": "text/html"}
+    )
+    assert tagged.url == back
+    assert owner_client.get("/login/", {"next": back}).context["next"] == back
+    assert owner_client.get("/login/", {"next": "//elsewhere.example/?"}).context["next"] == ""
+
+
 def test_a_painted_mask_is_saved_as_it_is_however_long(collection, owner_client):
     nearly_everything = np.random.default_rng(0).integers(240, 256, (200, 300), np.uint8)
     buffer = io.BytesIO()
@@ -86,6 +117,7 @@ def test_searches_are_listed_renamed_and_deleted_by_their_owner_alone(
 def test_a_search_with_a_dropped_photo_is_not_saved(collection, owner_client, photos):
     token = visitors.admit(SimpleUploadedFile("cat.png", (photos / "chelsea.png").read_bytes()))
     save(owner_client, {"references": [{"visitor": token}]})
+    save(owner_client, {"references": [{"visitor": ""}]})
     assert not SavedSearch.objects.exists()
     assert "Upload it first" in owner_client.get("/saved/").text
 
