@@ -47,9 +47,10 @@ def test_a_preset_answers_every_kind_of_query_without_the_model(data_dir, photos
     assert [hit.path for hit in whole[:2]] == ["chelsea.png", "copy.jpg"]
     assert len(whole) == 8
     by_file = ask(preset, {"file": str(photos / "chelsea.png")})
-    assert by_file[0].distance == pytest.approx(0, abs=1e-3)
-    # Jigsaw describes a stored photo from its working copy, a JPEG, which is up to 1 Lab unit off.
+    # Jigsaw has no stored query vectors. It resamples the photo around the core area, a stored one from its
+    # JPEG working copy, which leaves under 1 Lab unit where unrelated photos are about 30 apart.
     noise = 1 if preset == "jigsaw" else 1e-3
+    assert whole[0].distance == pytest.approx(0, abs=noise)
     assert [hit.distance for hit in by_file] == pytest.approx([hit.distance for hit in whole], abs=noise)
 
     region_map = stored_region_map(cat["image"], preset)
