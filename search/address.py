@@ -8,10 +8,8 @@ from django.http import QueryDict
 from django.urls import reverse
 from pydantic import ValidationError
 
-from catalog.preset_names import get_preset
-from search.planning import default_preset
+from search.planning import clicked_parts, default_preset
 from search.query import Part, Query, QueryError, Reference, explain
-from search.references import selection_parts, source_of
 
 _SHORT_FORM = {"image", "visitor", "regions", "box", "polygon", "mask", "preset", "segmenter"}
 _OF_THE_PAGE = {"page"}
@@ -49,10 +47,7 @@ def _short_form(parameters: QueryDict, defaults: dict[str, Any]) -> Query:
     if regions := ",".join(filter(None, parameters.getlist("regions"))):
         [reference] = query.references
         clicked = Part.model_validate({"regions": regions.split(","), "segmenter": values.get("segmenter")})
-        source = source_of(reference, get_preset(query.preset or default_preset()).segmenter)
-        glued = selection_parts(
-            source.regions_of(clicked.segmenter), clicked.regions or [], clicked.segmenter
-        )
+        glued = clicked_parts(query, clicked.regions or [], clicked.segmenter)
         query.references = [Reference.model_validate(photo | {"parts": glued + reference.parts})]
     return query
 

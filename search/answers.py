@@ -46,7 +46,8 @@ def _answer(query: Query, skip: int) -> Answer:
 
 
 def _find(query: Query) -> Found:
-    preset = get_preset(query.preset or default_preset())
+    name = query.preset or default_preset()
+    query, preset = query.model_copy(update={"preset": name}), get_preset(name)  # Looked up once.
     if preset.jigsaw:
         from search.jigsaw import find_windows  # Loaded only by those who use Jigsaw.
 

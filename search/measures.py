@@ -88,10 +88,9 @@ def terms_of(
                 shares = np.resize(shares, measure.build.normalisation.static_regions)
                 factors = np.repeat(np.sqrt(shares / shares.mean()), raw.shape[1])
                 dim_weights = factors * (1 if dim_weights is None else dim_weights)
+            vectors = measure.build.normalisation.apply(raw)
         else:
-            raw = source.part_vectors(parts, measure.space)
-        vectors = measure.build.normalisation.apply(raw)
-        if not measure.is_static:
+            vectors = measure.build.normalisation.apply(source.part_vectors(parts, measure.space))
             drawn = [row for row, part in enumerate(parts) if not part.regions]
             vectors[drawn] = measure.build.normalisation.smooth(vectors[drawn])
         yield engine.Term(

@@ -13,7 +13,7 @@ from search.filtering import chosen_images
 from search.grouping import GROUPINGS, Group, split_by_role
 from search.measures import Measure, measures_of, terms_of
 from search.query import Part, Query, QueryError, Reference, refuse_keys
-from search.references import Source, source_of
+from search.references import Source, selection_parts, source_of
 from search.scores import CORRESPONDENCES
 from segmentation.presets import Preset
 from segmentation.segmenters import SEGMENTERS
@@ -40,6 +40,13 @@ def segmenter_of(query: Query) -> str:
     if len(dynamic) > 1:
         raise QueryError(f"A query's dynamic features must share one segmenter, not {' and '.join(dynamic)}.")
     return dynamic[0] if dynamic else own
+
+
+def clicked_parts(query: Query, regions: list[int], segmenter: str | None = None) -> list[Part]:
+    """The parts that clicking these regions on the photo of the query's one reference gives."""
+    [reference] = query.references
+    region_map = source_of(reference, segmenter_of(query)).regions_of(segmenter)
+    return selection_parts(region_map, regions, segmenter)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,9 @@ from django.core.management.base import OutputWrapper
 from pydantic import ValidationError
 
 from catalog.paths import typed_path
-from catalog.preset_names import get_preset
 from search.answers import answer
-from search.planning import default_preset
+from search.planning import clicked_parts
 from search.query import Query, QueryError, explain
-from search.references import selection_parts, source_of
 from search.results import Answer
 
 
@@ -23,9 +21,7 @@ def answer_options(
     named = {"image": int(photo)} if photo.isdecimal() else {"file": photo}
     query = Query.model_validate({"references": [named | {"parts": parts}], **rest})
     if regions:
-        [reference] = query.references
-        source = source_of(reference, get_preset(query.preset or default_preset()).segmenter)
-        reference.parts[:0] = selection_parts(source.region_map, regions)
+        query.references[0].parts[:0] = clicked_parts(query, regions)
     return answer(query)
 
 

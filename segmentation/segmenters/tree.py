@@ -5,7 +5,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from segmentation.lab import lab_planes
-from segmentation.regions import MAX_LEAVES, RegionMap
+from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 from segmentation.segmenters.merging import boundaries, merge_order
 from segmentation.segmenters.superpixels import label_means, superpixels
@@ -20,8 +20,6 @@ _LEAST_CONTRAST = 2.0  # In Lab units, so that tokens still decide where colours
 def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
     """A tree with `n_leaves` connected leaves, or fewer if the image has too few pixels."""
     n_leaves = _DEFAULT_LEAVES if n_leaves is None else n_leaves
-    if not 1 <= n_leaves <= MAX_LEAVES:
-        raise ValueError(f"the number of regions must be 1 to {MAX_LEAVES}, not {n_leaves}")
     lab = scene.prepared(lab_planes)
     labels = superpixels(lab, _SUPERPIXELS)
     n = int(labels.max()) + 1
