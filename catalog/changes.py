@@ -58,8 +58,9 @@ def settle(content_hashes: Iterable[str]) -> Changed:
     naming = dict(files.values_list("content_hash", "pk"))
     images, renamed = list(Image.objects.filter(content_hash__in=contents)), []
     for image in images:
-        if image.file_id is None or image.file_id != naming.get(image.content_hash):
-            image.file_id = naming.get(image.content_hash)
+        file_id = None if image.removed_at else naming.get(image.content_hash)
+        if image.file_id is None or image.file_id != file_id:
+            image.file_id = file_id
             renamed.append(image)
     Image.objects.bulk_update(renamed, ["file"])
     lookups.refresh(images)

@@ -73,6 +73,8 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
 
 
 def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: bool) -> Page | None:
+    if Image.objects.filter(content_hash=image.content_hash, page=image.page).exclude(removed_at=None):
+        return None
     same_image = {"image__content_hash": image.content_hash, "image__page": image.page}
     stored = set(Vectors.objects.filter(**same_image).values_list("space", flat=True))
     if force:

@@ -122,10 +122,11 @@ def _needs_work(row: _Known, item: Found) -> bool:
 
 def _incomplete_contents(library: Library) -> set[str]:
     """The hashes of the images that lack vectors for one of the library's presets."""
+    wanted = Image.objects.filter(removed_at=None)
     return {
         content_hash
         for space in spaces_of(library.presets)
-        for content_hash in Image.objects.exclude(vectors__space=space).values_list("content_hash", flat=True)
+        for content_hash in wanted.exclude(vectors__space=space).values_list("content_hash", flat=True)
     }
 
 

@@ -19,6 +19,8 @@ MODEL_DIR = environment.folder("RBIR_MODEL_DIR")
 BROKER_URL = environment.text("RBIR_BROKER_URL")
 PRESETS = environment.presets("RBIR_PRESETS", "objects,same")
 WORKERS = environment.whole_number("RBIR_WORKERS", min(CORES, 8))
+PUBLIC = bool(environment.whole_number("RBIR_PUBLIC", 0))
+RESCAN_MINUTES = environment.whole_number("RBIR_RESCAN_MINUTES", 60)
 MAX_PIXELS = environment.whole_number("RBIR_MAX_PIXELS", 250_000_000)
 MAX_UPLOAD_BYTES = environment.whole_number("RBIR_MAX_UPLOAD_BYTES", 2**30)
 

@@ -10,9 +10,10 @@ from django.utils.cache import add_never_cache_headers, patch_cache_control
 from django.views.decorators.http import require_safe
 
 from catalog import previews
+from catalog.access import Role, needs
 from catalog.models import Image
+from catalog.pages.browsing import YEAR_SECONDS
 from catalog.templatetags.photos import preview_url
-from catalog.views import YEAR_SECONDS
 from search import address, outlines, visitors
 from search.answers import answer
 from search.pages.common import explains_refusals, visible_photo
@@ -73,6 +74,7 @@ def _reference_pane(shown: ShownReference, pairs: list[Pair]) -> Pane:
     return Pane(shown.photo, shown.photo.url, shown.photo.url, size, anchors)
 
 
+@needs(Role.PUBLIC)
 @require_safe
 @explains_refusals
 def compare(request: HttpRequest, image_id: int) -> HttpResponse:
@@ -103,6 +105,7 @@ def compare(request: HttpRequest, image_id: int) -> HttpResponse:
     return render(request, "search/compare.html", context)
 
 
+@needs(Role.PUBLIC)
 @require_safe
 def full_resolution(request: HttpRequest, image_id: int, stamp: str) -> HttpResponse:
     """The original's pixels and none of its metadata. While it is offline, the large preview."""

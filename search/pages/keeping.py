@@ -12,6 +12,7 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from pydantic import ValidationError
 
+from catalog.access import Role, needs
 from catalog.models import Image
 from catalog.redirects import is_ours, redirect_to
 from search import address, exports, saving
@@ -41,6 +42,7 @@ def _own(request: HttpRequest, search_id: int) -> SavedSearch:
     return get_object_or_404(SavedSearch, pk=search_id, owner=request.user.pk)
 
 
+@needs(Role.VIEWER)
 @require_POST
 @explains_refusals
 def save_search(request: HttpRequest) -> HttpResponse:
@@ -59,6 +61,7 @@ def save_search(request: HttpRequest) -> HttpResponse:
     return redirect_to(back if is_ours(back) else address.results_url(query))
 
 
+@needs(Role.VIEWER)
 @require_safe
 def saved(request: HttpRequest) -> HttpResponse:
     searches = SavedSearch.objects.filter(owner=request.user.pk).order_by("-pk")
@@ -69,6 +72,7 @@ def saved(request: HttpRequest) -> HttpResponse:
     return render(request, "search/saved.html", {"page": page, "rows": rows, "max_name": MAX_NAME})
 
 
+@needs(Role.VIEWER)
 @require_safe
 @explains_refusals
 def open_saved(request: HttpRequest, search_id: int) -> HttpResponse:
@@ -80,6 +84,7 @@ def open_saved(request: HttpRequest, search_id: int) -> HttpResponse:
     return redirect_to(address.results_url(saving.as_regions(query, search.region_parts)))
 
 
+@needs(Role.VIEWER)
 @require_POST
 def change_saved(request: HttpRequest, search_id: int) -> HttpResponse:
     search = _own(request, search_id)
@@ -95,6 +100,7 @@ def change_saved(request: HttpRequest, search_id: int) -> HttpResponse:
     return redirect("saved")
 
 
+@needs(Role.PUBLIC)
 @require_http_methods(["GET", "POST"])
 @explains_refusals
 def export(request: HttpRequest) -> HttpResponseBase:

@@ -12,6 +12,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_POST, require_safe
 
 from catalog import tags
+from catalog.access import Role, needs
 from catalog.models import Image
 from catalog.preset_names import get_preset, known_segmenter
 from catalog.spaces import indexed_presets, presets_of
@@ -174,6 +175,7 @@ def _page(request: HttpRequest, data: Json, **more: Any) -> HttpResponse:
     return render(request, "search/image.html", context | more)
 
 
+@needs(Role.PUBLIC)
 @require_safe
 @explains_refusals
 def image(request: HttpRequest, image_id: int) -> HttpResponse:
@@ -185,6 +187,7 @@ def image(request: HttpRequest, image_id: int) -> HttpResponse:
     return _page(request, data, image=photo, tags=tags.of([image_id])[image_id])
 
 
+@needs(Role.PUBLIC)
 @require_safe
 @explains_refusals
 def visitor(request: HttpRequest, token: str) -> HttpResponse:
@@ -194,6 +197,7 @@ def visitor(request: HttpRequest, token: str) -> HttpResponse:
     return _page(request, data, hours=round(visitors.LIFETIME.total_seconds() / 3600))
 
 
+@needs(Role.PUBLIC)
 @require_POST
 @explains_refusals
 def admit(request: HttpRequest) -> HttpResponse:
@@ -203,6 +207,7 @@ def admit(request: HttpRequest) -> HttpResponse:
     return redirect("visitor", visitors.admit(uploads[0]))
 
 
+@needs(Role.PUBLIC)
 @require_safe
 @cache_control(private=True, max_age=600)
 def visitor_preview(request: HttpRequest, token: str) -> FileResponse:
@@ -212,6 +217,7 @@ def visitor_preview(request: HttpRequest, token: str) -> FileResponse:
         raise Http404 from error
 
 
+@needs(Role.PUBLIC)
 @require_safe
 def core(request: HttpRequest) -> HttpResponse:
     """The core area of the address's first reference, for the canvas to show while a person paints."""

@@ -9,6 +9,7 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from catalog import tags
+from catalog.access import Role, needs
 from catalog.models import Image
 from catalog.redirects import redirect_to
 from search import address
@@ -81,6 +82,7 @@ def _surroundings(query: Query) -> dict[str, Any]:
     }
 
 
+@needs(Role.PUBLIC)
 @require_safe
 @explains_refusals
 def results(request: HttpRequest) -> HttpResponse:
@@ -113,6 +115,7 @@ def results(request: HttpRequest) -> HttpResponse:
     return render(request, "search/results.html", context)
 
 
+@needs(Role.PUBLIC)
 @require_safe
 @explains_refusals
 def adjust(request: HttpRequest, panel: str) -> HttpResponse:

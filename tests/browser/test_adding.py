@@ -2,9 +2,10 @@ import base64
 
 from playwright.sync_api import expect
 
-from catalog import samples, views
+from catalog import samples
 from catalog.importing import folder_library, scan
 from catalog.models import File
+from catalog.pages import browsing
 from tests.indexing import import_now, index_now
 
 
@@ -51,7 +52,7 @@ def test_upload_works_without_javascript(open_page, photos):
 
 
 def test_an_import_fills_the_page_and_then_offers_the_rest(page, photos, monkeypatch, check_accessibility):
-    monkeypatch.setattr(views, "PAGE_SIZE", 4)
+    monkeypatch.setattr(browsing, "PAGE_SIZE", 4)
     page.reload()
     scan(folder_library(photos, None))
     expect(page.locator("#activity")).to_contain_text("6 waiting")

@@ -9,8 +9,9 @@ from django.template.loader import render_to_string
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from catalog import tags, views
+from catalog import tags
 from catalog.models import Image
+from catalog.pages import browsing
 from tests.catalog.rows import catalogue
 
 HOSTILE = '<b>"bold" & #1?'
@@ -45,7 +46,7 @@ def test_folders_and_tags_lead_to_their_photos_and_their_names_stay_text(owner_c
 
 
 def test_paging_and_progress_keep_to_the_scope(owner_client, monkeypatch):
-    monkeypatch.setattr(views, "PAGE_SIZE", 2)
+    monkeypatch.setattr(browsing, "PAGE_SIZE", 2)
     oldest, *_ = catalogue("cat1", "dog1", "cat2", "dog2", "cat3")
     html = owner_client.get("/?keywords=cat").text
     _, new = catalogue("dog4", "cat4")
@@ -59,7 +60,7 @@ def test_paging_and_progress_keep_to_the_scope(owner_client, monkeypatch):
 def test_folders_beyond_the_first_are_on_a_page_of_their_own(owner_client):
     catalogue(*(f"all/{number:02}/a.jpg" for number in range(20)))
     html = owner_client.get("/?folder=all").text
-    assert len(chips(html)) == views.CHIPS
+    assert len(chips(html)) == browsing.CHIPS
     [url] = re.findall(r'href="([^"]+)">All 20 folders', html)
     assert chips(owner_client.get(url).text)["19"] == ("/?folder=all%2F19", 1)
 

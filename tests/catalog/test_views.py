@@ -14,8 +14,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.html import escape
 
-from catalog import jobs, previews, views
+from catalog import jobs, previews
 from catalog.models import Counter, File, Image, Job, Library
+from catalog.pages import browsing
 from catalog.templatetags.photos import SHAPES, preview_url, shape_class
 from tests.indexing import import_now, index_now
 
@@ -84,7 +85,7 @@ def test_browse_shows_the_newest_first_and_no_hidden_photo(owner_client):
 
 
 def test_an_import_does_not_move_the_next_page(owner_client):
-    images = add_rows(views.PAGE_SIZE + 3)
+    images = add_rows(browsing.PAGE_SIZE + 3)
     first = owner_client.get("/").text
     add_rows(5)
     [link] = re.findall(r'rel="next" href="([^"]+)"', first)

@@ -1,21 +1,20 @@
-"""Browsing, tagging and adding photos."""
+"""Browsing photos, folders and tags."""
 
 from collections.abc import Callable
-from typing import TypedDict
 
 from django.core.exceptions import BadRequest
-from django.core.files.uploadedfile import UploadedFile
 from django.core.paginator import Paginator
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
+from django.urls import path
 from django.utils.cache import add_never_cache_headers, patch_cache_control
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_GET, require_safe
 
-from catalog import jobs, previews, tags, uploads
+from catalog import jobs, previews
+from catalog.access import Role, needs
 from catalog.models import Image, Library
-from catalog.redirects import is_ours, redirect_to
 from catalog.scope import MAX_KEYWORDS_LENGTH, Link, Scope
 
 PAGE_SIZE = 100
@@ -47,6 +46,7 @@ def _chips(scope: Scope) -> dict[str, object]:
     }
 
 
+@needs(Role.PUBLIC)
 @require_safe
 def browse(request: HttpRequest) -> HttpResponse:
     scope = Scope.read(request.GET)
@@ -80,18 +80,21 @@ def _shelf(
     return render(request, "catalog/shelf.html", context | {"page": page, "links": links})
 
 
+@needs(Role.PUBLIC)
 @require_safe
 def list_folders(request: HttpRequest) -> HttpResponse:
     scope = Scope(folder=Scope.read(request.GET).folder)
     return _shelf(request, scope.subfolders(), scope.folder_link, scope=scope, title="Folders", icon="folder")
 
 
+@needs(Role.PUBLIC)
 @require_safe
 def list_tags(request: HttpRequest) -> HttpResponse:
     scope = Scope()
     return _shelf(request, scope.tag_counts(), scope.tag_link, scope=scope, title="Tags", icon="tag")
 
 
+@needs(Role.PUBLIC)
 @require_GET
 @never_cache
 def progress(request: HttpRequest) -> HttpResponse:
@@ -115,67 +118,7 @@ def progress(request: HttpRequest) -> HttpResponse:
     )
 
 
-@require_safe
-def failures(request: HttpRequest) -> HttpResponse:
-    files = jobs.failed_files().select_related("library").order_by("-pk")
-    page = Paginator(files, PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "catalog/failures.html", {"page": page})
-
-
-def _posted_ids(request: HttpRequest) -> list[int]:
-    """One field may list many, since Django refuses a form of more than 1,000 fields."""
-    ids = " ".join(request.POST.getlist("images")).replace(",", " ").split()
-    if not ids or not all(text.isdecimal() and len(text) < 19 for text in ids):
-        raise ValueError("Choose at least one photo.")
-    return list(map(int, ids))
-
-
-@require_POST
-def tag(request: HttpRequest) -> HttpResponse:
-    """A form is sent back to `next`. A script that accepts only JSON gets the images' tags."""
-    back = request.POST.get("next", "")
-    if not is_ours(back):
-        back = "/"
-    is_form = request.accepts("text/html")
-    try:
-        image_ids = _posted_ids(request)
-        change = tags.remove if request.POST.get("remove") else tags.add
-        change(image_ids, request.POST.get("tag", ""))
-    except ValueError as error:
-        if is_form:
-            return render(request, "catalog/tag_refused.html", {"cause": error, "back": back}, status=400)
-        return JsonResponse({"error": str(error)}, status=400)
-    return redirect_to(back) if is_form else JsonResponse({"tags": tags.of(image_ids)})
-
-
-class Receipt(TypedDict):
-    name: str
-    state: str
-    message: str
-
-
-def _receive(file: UploadedFile) -> Receipt:
-    try:
-        is_new = uploads.accept(file).is_new
-    except uploads.UploadRefused as refusal:
-        state, message = "refused", str(refusal)
-    else:
-        state, message = ("added", "Added") if is_new else ("known", "Already uploaded")
-    return Receipt(name=file.name or "", state=state, message=message)
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
-def upload(request: HttpRequest) -> HttpResponse:
-    if request.method != "POST":
-        return render(request, "catalog/upload.html")
-    receipts = [_receive(file) for file in request.FILES.getlist("photos")]
-    status = 200 if receipts else 400
-    if not request.accepts("text/html"):
-        return JsonResponse({"receipts": receipts}, status=status)
-    context = {"receipts": receipts, "nothing_chosen": not receipts}
-    return render(request, "catalog/upload.html", context, status=status)
-
-
+@needs(Role.PUBLIC)
 @require_safe
 def preview(request: HttpRequest, image_id: int, stamp: str, size: str) -> FileResponse:
     image = get_object_or_404(Image.objects.visible(), pk=image_id)
@@ -193,3 +136,12 @@ def preview(request: HttpRequest, image_id: int, stamp: str, size: str) -> FileR
             add_never_cache_headers(response)
         return response
     raise Http404
+
+
+urlpatterns = [
+    path("", browse, name="browse"),
+    path("folders/", list_folders, name="folders"),
+    path("tags/", list_tags, name="tags"),
+    path("progress/", progress, name="progress"),
+    path("previews/<int:image_id>/<slug:stamp>/<slug:size>.jpg", preview, name="preview"),
+]

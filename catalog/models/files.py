@@ -1,0 +1,100 @@
+"""Libraries, and the files in them."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from django.core.files.storage import default_storage
+from django.db import models
+
+from catalog.paths import PathField, readable
+
+
+def content_hash(file: BinaryIO) -> str:
+    """SHA-256 of an open file, which is left at its start."""
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    file.seek(0)
+    return digest
+
+
+class Library(models.Model):
+    """A place that photos come from, and the presets that they are indexed with."""
+
+    class Kind(models.TextChoices):
+        FOLDER = "folder"
+        UPLOADS = "uploads"
+        SAMPLES = "samples"
+
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.FOLDER)
+    root = PathField(unique=True, editable=False)  # For uploads, a folder of the media store.
+    presets = models.JSONField(default=list)
+
+    class Meta:
+        verbose_name_plural = "libraries"
+
+    def __str__(self) -> str:
+        return readable(self.root) if self.kind == self.Kind.FOLDER else self.get_kind_display()
+
+    def add_presets(self, presets: Iterable[str]) -> bool:
+        """Returns whether any was new."""
+        grown = list(dict.fromkeys([*self.presets, *presets]))
+        if grown == self.presets:
+            return False
+        self.presets = grown
+        self.save(update_fields=["presets"])
+        return True
+
+    def is_offline(self) -> bool:
+        """Whether the folder is gone or bare, as the mount point of an unmounted share is."""
+        if self.kind == self.Kind.UPLOADS:
+            return False
+        try:
+            with os.scandir(self.root) as entries:
+                return next(entries, None) is None
+        except OSError:
+            return True
+
+
+class File(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        INDEXED = "indexed"
+        UNCHANGED = "unchanged"  # Touched since it was indexed, but the content is the same.
+        DUPLICATE = "duplicate"
+        SKIPPED = "skipped"
+        FAILED = "failed"
+        UNREADABLE = "unreadable"  # The fault may not be the file's, so each import tries again.
+
+    FAILURES = (Status.FAILED, Status.UNREADABLE)
+
+    library = models.ForeignKey(Library, models.CASCADE, related_name="files")
+    path = PathField(editable=False)  # Relative to the library's root.
+    name = models.TextField()  # The path as people see it.
+    size = models.BigIntegerField()
+    mtime_ns = models.BigIntegerField(editable=False)
+    content_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    # What it held before it was overwritten, until the tags of that content have been handed on.
+    former_hash = models.CharField(max_length=64, blank=True, editable=False)
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
+    cause = models.TextField(blank=True)
+    missing = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["library", "path"], name="one_file_per_path")]
+        indexes = [
+            models.Index(
+                fields=["former_hash"], condition=~models.Q(former_hash=""), name="overwritten_files"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self) -> BinaryIO:
+        """The original, for reading."""
+        location = Path(self.library.root, self.path)
+        if self.library.kind == Library.Kind.UPLOADS:
+            return cast(BinaryIO, default_storage.open(str(location), "rb"))
+        return location.open("rb")

@@ -1,0 +1,62 @@
+"""The job queue and the change log."""
+
+from django.db import models
+from django.utils import timezone
+
+from catalog.models.extracted import Space
+from catalog.models.files import File
+
+
+class Job(models.Model):
+    """A file that waits to be indexed. The row goes when the work is committed."""
+
+    class Priority(models.IntegerChoices):
+        UPLOAD = 1
+        IMPORT = 2
+        REINDEX = 3
+
+    file = models.OneToOneField(File, models.CASCADE, primary_key=True)
+    priority = models.PositiveSmallIntegerField(choices=Priority)
+    force = models.BooleanField(default=False, help_text="Extract even what is already stored.")
+    attempts = models.PositiveSmallIntegerField(default=0)
+    holder = models.CharField(max_length=300, blank=True, db_index=True)
+    free_at = models.DateTimeField(default=timezone.now, db_index=True)  # When the lease or pause ends.
+    pause = models.TextField(blank=True, help_text="Why the job was put off.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["priority", "file"], name="jobs_in_order"),
+            models.Index(fields=["file"], condition=~models.Q(pause=""), name="paused_jobs"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Index file {self.file_id}"
+
+
+class Change(models.Model):
+    """The change log, compacted: the number of the latest change to an image in a space."""
+
+    space = models.ForeignKey(Space, models.CASCADE, related_name="changes", db_index=False)
+    image_id = models.BigIntegerField()  # No foreign key: a deletion is a change too.
+    number = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["space", "image_id"], name="one_change_per_image")]
+        indexes = [models.Index(fields=["space", "number"], name="changes_in_order")]
+
+    def __str__(self) -> str:
+        return f"Change {self.number}"
+
+
+class Counter(models.Model):
+    """The one row that log numbers come from. PostgreSQL commits sequence ids out of order."""
+
+    number = models.BigIntegerField(default=0)
+    worked_at = models.DateTimeField(default=timezone.now)  # When a worker last finished a batch.
+
+    def __str__(self) -> str:
+        return str(self.number)
+
+    @classmethod
+    def row(cls) -> "Counter":
+        return cls.objects.get_or_create(pk=1)[0]

@@ -1,0 +1,5 @@
+"""Libraries, and rescanning them."""
+
+from django.urls import URLPattern
+
+urlpatterns: list[URLPattern] = []
