@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser, User
+from django.http import HttpRequest
 
 View = TypeVar("View", bound=Callable[..., object])
 
@@ -37,3 +38,11 @@ def role_of(user: User | AnonymousUser) -> Role:
     names = user.groups.values_list("name", flat=True) if user.is_active else []
     anyone = Role.PUBLIC if settings.PUBLIC else Role.NOBODY
     return max([anyone, *(GROUPS[name] for name in names if name in GROUPS)])
+
+
+def request_role(request: HttpRequest) -> Role:
+    """The role of the person behind a page's request, looked up once."""
+    if "role" not in vars(request):
+        # A request that is refused early, as for its host, has no user yet.
+        vars(request)["role"] = role_of(request.user) if hasattr(request, "user") else Role.NOBODY
+    return Role(vars(request)["role"])

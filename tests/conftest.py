@@ -2,6 +2,8 @@ import shutil
 
 import PIL.Image
 import pytest
+from django.contrib.auth.models import Group
+from django.test import Client
 
 from catalog import samples
 from catalog.models import Image
@@ -44,3 +46,28 @@ def collection(data_dir, photos):
 def owner_client(data_dir, client, django_user_model):
     client.force_login(django_user_model.objects.create_superuser("owner"))
     return client
+
+
+@pytest.fixture
+def account(data_dir, django_user_model):
+    """account("editor") is a user of that name in that group. With None it is in no group."""
+
+    def account(role, name=None):
+        user, _ = django_user_model.objects.get_or_create(username=name or role or "roleless")
+        user.groups.set([Group.objects.get(name=role)] if role else [])
+        return user
+
+    return account
+
+
+@pytest.fixture
+def client_as(account):
+    """client_as("editor") is a new client, signed in as account("editor"), which is its `user`."""
+
+    def client_as(role, name=None):
+        client = Client()
+        client.user = account(role, name)
+        client.force_login(client.user)
+        return client
+
+    return client_as
