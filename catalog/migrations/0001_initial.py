@@ -118,7 +118,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("embedded_keywords", models.JSONField(default=list)),
-                ("removed_at", models.DateTimeField(db_index=True, null=True)),
+                ("removed_at", models.DateTimeField(null=True)),
+                ("purged", models.BooleanField(default=False)),
                 (
                     "file",
                     models.ForeignKey(
@@ -341,6 +342,14 @@ class Migration(migrations.Migration):
                     ),
                 ],
             },
+        ),
+        migrations.AddIndex(
+            model_name="image",
+            index=models.Index(
+                condition=models.Q(("removed_at__isnull", False)),
+                fields=["removed_at"],
+                name="removed_images",
+            ),
         ),
         migrations.AddConstraint(
             model_name="image",
