@@ -71,6 +71,8 @@ def _copy_rows(source: Database, target: Database) -> None:
     ]
     tables = MigrationExecutor(target).migrate(latest).apps.get_models(include_auto_created=True)
     with transaction.atomic(target.alias):  # Foreign keys are checked when it ends.
+        if target.vendor == "postgresql":  # Migrations make some of them immediate.
+            target.cursor().execute("SET CONSTRAINTS ALL DEFERRED")
         for table in tables:
             _copy_table(table, source, target)
 
