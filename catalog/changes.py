@@ -71,7 +71,8 @@ def delete_orphans() -> None:
     """Delete the images that no file holds, present or missing.
 
     They are already hidden. They are kept while any job waits, because the content may turn up under
-    another name, as it does when files are renumbered. Tags are handed on first.
+    another name, as it does when files are renumbered. Tags are handed on first. A removed image stays,
+    so that it is still removed if its file comes back.
     """
     while not Job.objects.exists() and inheritance.undecided().exists():
         with changing():
@@ -80,7 +81,9 @@ def delete_orphans() -> None:
                     inheritance.decide(file)
     held = File.objects.filter(content_hash=OuterRef("content_hash"))
     awaited = File.objects.exclude(former_hash="").values("former_hash")
-    orphans = Image.objects.filter(~Exists(held), file=None).exclude(content_hash__in=awaited)
+    orphans = Image.objects.filter(~Exists(held), file=None, removed_at=None).exclude(
+        content_hash__in=awaited
+    )
     while not Job.objects.exists() and orphans.exists():
         with changing():
             if not Job.objects.exists():

@@ -26,7 +26,7 @@ def refresh(images: Collection[Image]) -> None:
     keywords: set[tuple[Any, ...]] = set()
     placements: set[tuple[Any, ...]] = set()
     for image in images:
-        if files := names[image.content_hash]:
+        if not image.removed_at and (files := names[image.content_hash]):
             text = " ".join([*files, *image.embedded_keywords, *tags[image.pk]])
             keywords.update((image.pk, word) for word in words_of(text))
             placements.update((image.pk, *place) for name in files for place in places_of(name))

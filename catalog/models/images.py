@@ -26,12 +26,19 @@ class Image(models.Model):
     # The file that names it. While all its files are missing there is none, and the image is hidden.
     file = models.ForeignKey(File, models.SET_NULL, null=True, related_name="images")
     # A removed image is hidden too, and is never extracted, though its files stay.
-    removed_at = models.DateTimeField(null=True, db_index=True)
+    removed_at = models.DateTimeField(null=True)
+    # All that was made from a removed image has gone. The row stays, to keep its files out of the index.
+    purged = models.BooleanField(default=False)
 
     objects = ImageQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["content_hash", "page"], name="one_image_per_page")]
+        indexes = [
+            models.Index(
+                fields=["removed_at"], condition=models.Q(removed_at__isnull=False), name="removed_images"
+            )
+        ]
 
     def __str__(self) -> str:
         name = self.file.name if self.file else f"Image {self.pk}"
