@@ -37,6 +37,7 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("size", models.BigIntegerField()),
                 ("mtime_ns", models.BigIntegerField(editable=False)),
+                ("ctime_ns", models.BigIntegerField(default=0, editable=False)),
                 ("content_hash", models.CharField(blank=True, db_index=True, max_length=64)),
                 ("former_hash", models.CharField(blank=True, editable=False, max_length=64)),
                 (
@@ -79,6 +80,13 @@ class Migration(migrations.Migration):
                 ),
                 ("root", catalog.paths.PathField(editable=False, unique=True)),
                 ("presets", models.JSONField(default=list)),
+                ("asked_presets", models.JSONField(default=list, editable=False)),
+                ("mounts", models.JSONField(default=list, editable=False)),
+                ("scan_asked", models.BooleanField(default=False, editable=False)),
+                ("scan_holder", models.CharField(blank=True, editable=False, max_length=32)),
+                ("scan_free_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("scanned_at", models.DateTimeField(editable=False, null=True)),
+                ("scan_report", models.JSONField(default=dict, editable=False)),
             ],
             options={
                 "verbose_name_plural": "libraries",
@@ -366,6 +374,10 @@ class Migration(migrations.Migration):
                 fields=["former_hash"],
                 name="overwritten_files",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="file",
+            index=models.Index(fields=["library", "missing", "status"], name="files_by_state"),
         ),
         migrations.AddConstraint(
             model_name="file",
