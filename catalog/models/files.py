@@ -8,6 +8,7 @@ from typing import BinaryIO, cast
 
 from django.core.files.storage import default_storage
 from django.db import models
+from django.utils import timezone
 
 from catalog.paths import PathField, readable
 
@@ -30,6 +31,14 @@ class Library(models.Model):
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.FOLDER)
     root = PathField(unique=True, editable=False)  # For uploads, a folder of the media store.
     presets = models.JSONField(default=list)
+    asked_presets = models.JSONField(default=list, editable=False)  # The next scan turns them on, given room.
+    mounts = models.JSONField(default=list, editable=False)  # Folders inside that were shares of their own.
+    scan_asked = models.BooleanField(default=False, editable=False)
+    # A scan's lease. A holder whose lease has run out was interrupted, and the scan is due again.
+    scan_holder = models.CharField(max_length=32, blank=True, editable=False)
+    scan_free_at = models.DateTimeField(default=timezone.now, editable=False)
+    scanned_at = models.DateTimeField(null=True, editable=False)
+    scan_report = models.JSONField(default=dict, editable=False)  # A `catalog.scan_leases.Report`.
 
     class Meta:
         verbose_name_plural = "libraries"
@@ -46,13 +55,17 @@ class Library(models.Model):
         self.save(update_fields=["presets"])
         return True
 
+    @property
+    def is_scanning(self) -> bool:
+        return bool(self.scan_holder) and self.scan_free_at > timezone.now()
+
     def is_offline(self) -> bool:
         """Whether the folder is gone or bare, as the mount point of an unmounted share is."""
         if self.kind == self.Kind.UPLOADS:
             return False
         try:
             with os.scandir(self.root) as entries:
-                return next(entries, None) is None
+                return all(entry.name.startswith(".") for entry in entries)
         except OSError:
             return True
 
@@ -74,6 +87,7 @@ class File(models.Model):
     name = models.TextField()  # The path as people see it.
     size = models.BigIntegerField()
     mtime_ns = models.BigIntegerField(editable=False)
+    ctime_ns = models.BigIntegerField(default=0, editable=False)  # Betrays an edit that kept the other two.
     content_hash = models.CharField(max_length=64, blank=True, db_index=True)
     # What it held before it was overwritten, until the tags of that content have been handed on.
     former_hash = models.CharField(max_length=64, blank=True, editable=False)
@@ -86,7 +100,8 @@ class File(models.Model):
         indexes = [
             models.Index(
                 fields=["former_hash"], condition=~models.Q(former_hash=""), name="overwritten_files"
-            )
+            ),
+            models.Index(fields=["library", "missing", "status"], name="files_by_state"),
         ]
 
     def __str__(self) -> str:
