@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from django.conf import settings
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import AnonymousUser, Group, User
 from django.http import HttpRequest
 
 View = TypeVar("View", bound=Callable[..., object])
@@ -46,3 +46,11 @@ def request_role(request: HttpRequest) -> Role:
         # A request that is refused early, as for its host, has no user yet.
         vars(request)["role"] = role_of(request.user) if hasattr(request, "user") else Role.NOBODY
     return Role(vars(request)["role"])
+
+
+def give_role(user: User, name: str) -> None:
+    """Make the group of that name the user's only role."""
+    user.groups.set([Group.objects.get(name=name)])
+    if user.is_superuser and GROUPS[name] != Role.ADMIN:
+        user.is_superuser = False
+        user.save(update_fields=["is_superuser"])

@@ -1,5 +1,6 @@
 from django.apps import AppConfig
 from django.conf import settings
+from django.contrib.admin import apps as admin_apps
 from django.db.models.signals import post_migrate
 
 
@@ -19,3 +20,8 @@ class SiteConfig(AppConfig):
         # Importing Celery takes longer than a search, so only installations that use it pay.
         if settings.BROKER_URL:
             import rbir_site.celery  # noqa: F401
+
+
+class AdminConfig(admin_apps.AdminConfig):
+    default = False
+    default_site = "rbir_site.admin_site.RoleAdminSite"

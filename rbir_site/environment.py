@@ -1,6 +1,8 @@
 """Reads the RBIR_* variables, and refuses a bad one at start-up with the fix."""
 
+import ipaddress
 import os
+import re
 import secrets
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,11 @@ from filelock import FileLock
 
 from catalog.paths import typed_path
 from catalog.preset_names import preset_names
+from rbir_site.network import Address, Network
 
 SQLITE = "django.db.backends.sqlite3"
+_YES, _NO = ("yes", "true", "on", "1"), ("no", "false", "off", "0")
+_ORIGIN = re.compile(r"(https?)://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?")
 
 
 def text(name: str, default: str = "") -> str:
@@ -24,6 +29,46 @@ def whole_number(name: str, default: int) -> int:
     if not value.isdecimal():
         raise ImproperlyConfigured(f"{name} must be a whole number, not {value!r}.")
     return int(value)
+
+
+def yes_or_no(name: str) -> bool:
+    if text(name, "no").lower() not in _YES + _NO:
+        raise ImproperlyConfigured(f"{name} must be yes or no, not {text(name)!r}.")
+    return text(name).lower() in _YES
+
+
+def _address(name: str, default: str) -> Address:
+    try:
+        return ipaddress.ip_address(text(name, default))
+    except ValueError as error:
+        raise ImproperlyConfigured(
+            f"{name} must be an IP address with no port, such as 192.168.1.5, not {text(name)!r}."
+        ) from error
+
+
+def _origin(name: str) -> str:
+    if not text(name):
+        return ""
+    if not (match := _ORIGIN.fullmatch(text(name).lower())):
+        raise ImproperlyConfigured(
+            f"{name} must look like https://photos.example.org, with no path, not {text(name)!r}."
+        )
+    scheme, host, port = match.groups("")
+    return f"{scheme}://{host}{'' if port == {'http': ':80', 'https': ':443'}[scheme] else port}"
+
+
+def network(url: str, listen: str, proxy: str) -> Network:
+    """From the variables of those names."""
+    origin, address = _origin(url), _address(listen, "127.0.0.1")
+    if address.is_unspecified and not origin:
+        raise ImproperlyConfigured(
+            f"With {listen}={address}, set {url} to the address that people open, such as http://nas:8000."
+        )
+    if not (origin.startswith("https:") or text(proxy)):
+        return Network(address, origin, None)
+    if not (address.is_loopback or text(proxy)):
+        raise ImproperlyConfigured(f"With {listen}={address} and https, set {proxy} to the proxy's address.")
+    return Network(address, origin, _address(proxy, "127.0.0.1" if address.version == 4 else "::1"))
 
 
 def folder(name: str) -> Path | None:
@@ -48,8 +93,10 @@ def database(name: str, sqlite_file: Path) -> dict[str, Any]:
     return config | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 
 
-def secret_key(data_dir: Path) -> str:
-    """The installation's own key, made with the data folder on first use."""
+def secret_key(name: str, data_dir: Path) -> str:
+    """The given key, or the installation's own, which is made with the data folder on first use."""
+    if text(name) and (len(text(name)) < 50 or len(set(text(name))) < 5):
+        raise ImproperlyConfigured(f"{name} needs 50 or more random characters: `openssl rand -hex 32`.")
     path = data_dir / "secret_key"
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -57,7 +104,7 @@ def secret_key(data_dir: Path) -> str:
             path.touch(mode=0o600)
             if not path.read_text():
                 path.write_text(secrets.token_urlsafe(50))
-            return path.read_text()
+            return text(name) or path.read_text()
     except OSError as error:
         raise ImproperlyConfigured(
             f"Cannot use the data folder {data_dir} ({error.strerror}). Set RBIR_DATA_DIR to another."

@@ -1,13 +1,17 @@
 """Django's settings. People change them through the RBIR_* variables of docs/settings.md."""
 
 import os
+from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 # We run one thread pool per core, our own. BLAS reads these once, when NumPy is first imported.
 for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
     os.environ.setdefault(variable, "1")
 
 import platformdirs  # noqa: E402
+from django.http.request import split_domain_port  # noqa: E402
 
 from rbir_site import environment  # noqa: E402
 
@@ -19,7 +23,8 @@ MODEL_DIR = environment.folder("RBIR_MODEL_DIR")
 BROKER_URL = environment.text("RBIR_BROKER_URL")
 PRESETS = environment.presets("RBIR_PRESETS", "objects,same")
 WORKERS = environment.whole_number("RBIR_WORKERS", min(CORES, 8))
-PUBLIC = bool(environment.whole_number("RBIR_PUBLIC", 0))
+PUBLIC = environment.yes_or_no("RBIR_PUBLIC")
+NETWORK = environment.network(url="RBIR_URL", listen="RBIR_LISTEN", proxy="RBIR_PROXY")
 RESCAN_MINUTES = environment.whole_number("RBIR_RESCAN_MINUTES", 60)
 MAX_PIXELS = environment.whole_number("RBIR_MAX_PIXELS", 250_000_000)
 MAX_UPLOAD_BYTES = environment.whole_number("RBIR_MAX_UPLOAD_BYTES", 2**30)
@@ -27,9 +32,28 @@ MAX_UPLOAD_BYTES = environment.whole_number("RBIR_MAX_UPLOAD_BYTES", 2**30)
 # An installed package's own folder may be read-only.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(CACHE_DIR / "kernels"))
 
-SECRET_KEY = environment.secret_key(DATA_DIR)
+SECRET_KEY = environment.secret_key("RBIR_SECRET_KEY", DATA_DIR)
 DEBUG = False
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", NETWORK.listen_host]
+if NETWORK.origin:
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(NETWORK.origin).netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [NETWORK.origin]
+if NETWORK.origin.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(NETWORK.origin).netloc
+    # Browsers' preload lists, which are hard to leave, accept no site that asks for less than a year.
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:", "blob:"],
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "object-src": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
 
 DATABASES = {"default": environment.database("RBIR_DATABASE_URL", DATA_DIR / "metadb.sqlite3")}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -38,7 +62,8 @@ INSTALLED_APPS = [
     "rbir_site",
     "search",
     "catalog",
-    "django.contrib.admin",
+    "rbir_site.apps.AdminConfig",
+    "axes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -48,14 +73,16 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "rbir_site.gate.Gate",
+    "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "rbir_site.urls"
 
@@ -78,7 +105,10 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_assets / "static"]
+# As an installed app, django-ninja would be imported by every command.
+_ninja = find_spec("ninja")
+assert _ninja and _ninja.origin
+STATICFILES_DIRS = [_assets / "static", Path(_ninja.origin).with_name("static")]
 WHITENOISE_USE_FINDERS = True
 MEDIA_ROOT = DATA_DIR / "media"
 STORAGES = {
@@ -86,7 +116,25 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 2**20  # A Query may hold a large mask.
+FILE_UPLOAD_HANDLERS = [
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "catalog.spooling.SpoolingHandler",
+]
 
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "rbir_site.backends.RoleBackend"]
+# Wrong passwords are counted by address, never by account, so a stranger locks out only themselves.
+# A right one resets nothing, or a viewer could go on guessing an admin's between sign-ins.
+AXES_LOCKOUT_PARAMETERS = ["ip_address"]
+AXES_CLIENT_IP_CALLABLE = "rbir_site.accounts.throttled_address"
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_LOCKOUT_TEMPLATE = "registration/locked.html"
+AXES_ENABLE_RETRY_AFTER_HEADER = True
+AXES_SENSITIVE_PARAMETERS = ["username"]  # People type passwords there.
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "browse"
 LOGOUT_REDIRECT_URL = "login"

@@ -1,6 +1,8 @@
 """Photos that a person drops in to search with. They never join the collection, and they expire."""
 
 import secrets
+import threading
+from contextlib import suppress
 from datetime import timedelta
 from typing import BinaryIO, cast
 
@@ -16,19 +18,23 @@ from search.query import QueryError
 from segmentation.decode import encode_jpeg
 
 LIFETIME = timedelta(hours=24)
+MAX_PHOTOS = 500  # In public mode anyone can drop one, so the oldest make room.
 _FOLDER = "visitors"
+_decoding = threading.Semaphore(2)  # A small file can unpack to gigabytes.
 
 
 def admit(upload: UploadedFile) -> str:
     """Keep a copy without the photo's metadata, and give the token that names it."""
     token = secrets.token_hex(16)
     try:
-        picture = read_upload(upload, long_side=SIDES["large"])
+        with _decoding:
+            picture = read_upload(upload, long_side=SIDES["large"])
         default_storage.save(f"{_FOLDER}/{token}.jpg", ContentFile(encode_jpeg(picture.pixels)))
     except UploadRefused as error:
         raise QueryError(str(error)) from error
     except OSError as error:
         raise QueryError(f"The photo could not be stored: {error.strerror}.") from error
+    delete_expired()
     return token
 
 
@@ -52,7 +58,13 @@ def size(token: str) -> tuple[int, int]:
 
 
 def delete_expired() -> None:
-    if default_storage.exists(_FOLDER):
+    """Delete the photos that are past their lifetime, and all but the newest `MAX_PHOTOS`."""
+    times = {}
+    with suppress(FileNotFoundError):
         for name in default_storage.listdir(_FOLDER)[1]:
-            if not _is_alive(f"{_FOLDER}/{name}"):
-                default_storage.delete(f"{_FOLDER}/{name}")
+            with suppress(FileNotFoundError):  # Another thread or server was first.
+                times[f"{_FOLDER}/{name}"] = default_storage.get_modified_time(f"{_FOLDER}/{name}")
+    oldest = timezone.now() - LIFETIME
+    for rank, name in enumerate(sorted(times, key=times.__getitem__, reverse=True)):
+        if rank >= MAX_PHOTOS or times[name] <= oldest:
+            default_storage.delete(name)

@@ -14,6 +14,9 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
+# In every frame, and also for violations that leave nothing in the console.
+REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) => console.error(
+    `CSP: ${event.violatedDirective} blocked ${event.blockedURI} at ${event.sourceFile}:${event.lineNumber}`))"""
 
 
 @pytest.fixture(scope="module")
@@ -29,22 +32,34 @@ def browser():
 
 
 @pytest.fixture
-def open_page(browser, live_server, data_dir):
-    """Opens pages that the printed link has signed in. An error in a console fails the test."""
-    contexts, errors = [], []
+def console_errors():
+    """Of every page of the test, violations of the Content-Security-Policy included. Any fails the test."""
+    errors = []
+    yield errors
+    assert not errors
 
-    def open_page(**options):
-        contexts.append(browser.new_context(base_url=live_server.url, **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.goto(owner_link())
+
+@pytest.fixture
+def open_page(browser, live_server, data_dir, client_as, settings, console_errors):
+    """Opens pages that the printed link has signed in, or with `role` as that role or as "anonymous"."""
+    contexts = []
+
+    def open_page(role=None, **options):
+        context = browser.new_context(base_url=live_server.url, **options)
+        contexts.append(context)
+        context.add_init_script(REPORT_VIOLATIONS)
+        context.on("weberror", lambda failure: console_errors.append(str(failure.error)))
+        context.on("console", lambda message: message.type == "error" and console_errors.append(message.text))
+        if role not in (None, "anonymous"):
+            cookie = client_as(role).cookies[settings.SESSION_COOKIE_NAME]
+            context.add_cookies([{"name": cookie.key, "value": cookie.value, "url": live_server.url}])
+        page = context.new_page()
+        page.goto("/" if role else owner_link())
         return page
 
     yield open_page
     for context in contexts:
         context.close()
-    assert not errors
 
 
 @pytest.fixture
