@@ -12,6 +12,34 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Backlog",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("size", models.PositiveIntegerField()),
+                ("preset", models.TextField(blank=True)),
+                ("file_ids", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Batch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("started_at", models.DateTimeField()),
+                ("finished_at", models.DateTimeField(db_index=True)),
+                ("files", models.PositiveIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Counter",
             fields=[
                 (
@@ -21,7 +49,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("number", models.BigIntegerField(default=0)),
-                ("worked_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("paused", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
@@ -103,6 +131,17 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=60)),
                 ("key", models.BinaryField(unique=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Worker",
+            fields=[
+                ("name", models.CharField(max_length=300, primary_key=True, serialize=False)),
+                (
+                    "driver",
+                    models.CharField(choices=[("local", "Local"), ("celery", "Celery")], max_length=10),
+                ),
+                ("seen_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -331,11 +370,17 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "priority",
-                    models.PositiveSmallIntegerField(choices=[(1, "Upload"), (2, "Import"), (3, "Reindex")]),
+                    models.PositiveSmallIntegerField(
+                        choices=[(1, "Upload"), (2, "Import"), (3, "Reindex"), (4, "Last Try")]
+                    ),
                 ),
                 (
                     "force",
                     models.BooleanField(default=False, help_text="Extract even what is already stored."),
+                ),
+                (
+                    "preset",
+                    models.TextField(blank=True, help_text="What is forced. With none, everything is."),
                 ),
                 ("attempts", models.PositiveSmallIntegerField(default=0)),
                 ("holder", models.CharField(blank=True, db_index=True, max_length=300)),
@@ -344,7 +389,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["priority", "file"], name="jobs_in_order"),
+                    models.Index(fields=["priority", "attempts", "file"], name="jobs_in_order"),
                     models.Index(
                         condition=models.Q(("pause", ""), _negated=True), fields=["file"], name="paused_jobs"
                     ),
