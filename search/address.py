@@ -29,11 +29,19 @@ def parse(parameters: QueryDict, ignore: tuple[str, ...] = (), **defaults: Any) 
         query = _short_form(parameters, defaults) if text is None else Query.model_validate_json(text)
     except ValidationError as error:
         raise QueryError(explain(error)) from error
-    for reference in query.references:
-        if reference.file is not None or any(part.mask_file is not None for part in reference.parts):
-            raise QueryError("Only the command line can name a file.")
+    refuse_files(query)
     query.preset = query.preset or defaults.get("preset") or default_preset()
     return query
+
+
+def refuse_files(query: Query) -> None:
+    """No request may make the server read a path."""
+    for reference in query.references:
+        if reference.file is not None or any(part.mask_file is not None for part in reference.parts):
+            raise QueryError(
+                "Only the command line can name a file. Send the photo itself (drop it on a page, or POST "
+                'it to /api/search/photo), and give a mask as "mask", in base64.'
+            )
 
 
 def _short_form(parameters: QueryDict, defaults: dict[str, Any]) -> Query:

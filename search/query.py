@@ -13,6 +13,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from catalog.preset_names import known_feature, known_preset, known_segmenter
 from segmentation.presets import Metric
@@ -26,6 +27,12 @@ MAX_RELATED_PARTS = 8  # Exact matching under relations grows exponentially with
 MAX_MARKS = 1_000
 MAX_CANDIDATES = 100_000
 MAX_MASK_CHARACTERS = 2**24
+MAX_PART_REGIONS = 512
+MAX_POLYGON_POINTS = 1_000
+MAX_IDS = 1_000_000
+MAX_DIM_WEIGHTS = 16_384
+MAX_FILTER_TAGS = 50
+MAX_TEXT_LENGTH = 1_000
 
 
 class QueryError(Exception):
@@ -53,16 +60,21 @@ def _checked_box(box: list[float]) -> list[float]:
 
 def _checked_file_name(name: str) -> str:
     os.fsencode(name)  # Raises a ValueError for half of a surrogate pair.
+    if "\0" in name:
+        raise ValueError("a file name has no NUL character")
     return name
 
 
 Box = Annotated[list[float], Field(min_length=4, max_length=4), AfterValidator(_checked_box)]
 Fraction = Annotated[float, Field(ge=-0.01, le=1.01)]
-Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3, max_length=1000)]
+Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3, max_length=MAX_POLYGON_POINTS)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH, pattern=r"^[^\x00]*$")]
 FileName = Annotated[str, AfterValidator(_checked_file_name)]
 ImageId = Annotated[int, Field(ge=0, lt=2**63)]
+ImageIds = Annotated[list[ImageId], Field(max_length=MAX_IDS, fail_fast=True)]
+Regions = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MAX_PART_REGIONS)]
+DimWeights = Annotated[list[Annotated[float, Field(ge=0, le=1e6)]], Field(max_length=MAX_DIM_WEIGHTS)]
 Weight = Annotated[float, Field(ge=1e-6, le=1e6)]
 Combiner = Literal["and", "or", "average", "weighted_average"]
 Matcher = Literal["hungarian", "irm", "irm_area", "best", "lower_bound", "upper_bound"]
@@ -76,13 +88,13 @@ class Strict(BaseModel):
 class Part(Strict):
     """One thing to find: a group of regions, a box, a polygon or a grey mask."""
 
-    regions: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=512)] | None = None
+    regions: Regions | None = None
     # Whose regions they are, if not the preset's. They are then worked out on the spot.
     segmenter: Annotated[str, AfterValidator(known_segmenter)] | None = None
     box: Box | None = None
     polygon: Polygon | None = None
     mask: Annotated[str, Field(max_length=MAX_MASK_CHARACTERS)] | None = None  # An image file, in base64.
-    mask_file: FileName | None = None
+    mask_file: SkipJsonSchema[FileName | None] = None
     weight: Weight = 1.0
     role: Literal["all", "any", "not"] = "all"
     # Limits on the region that it is matched to: its area, and NeTra's two rectangles.
@@ -113,7 +125,7 @@ class FeatureUse(Strict):
     segmenter: Annotated[str, AfterValidator(known_segmenter)] | None = None  # None: the preset's.
     weight: Weight = 1.0
     metric: Metric | None = None  # None: the feature's quadratic form if it has one, and otherwise L2.
-    dim_weights: list[Annotated[float, Field(ge=0, le=1e6)]] | None = None
+    dim_weights: DimWeights | None = None
     gauss: bool = False
 
 
@@ -131,7 +143,7 @@ class Reference(Strict):
     """A photo and the parts of it to find. No parts means the whole photo."""
 
     image: ImageId | None = None
-    file: FileName | None = None
+    file: SkipJsonSchema[FileName | None] = None
     visitor: Annotated[Text, Field(min_length=1)] | None = (
         None  # The token of a photo that was dropped on a page.
     )
@@ -183,7 +195,7 @@ class Filters(Strict):
     """What `catalog.narrowing.narrow` takes."""
 
     keywords: Text = ""
-    tags: list[Text] = Field(default=[], max_length=50)
+    tags: list[Text] = Field(default=[], max_length=MAX_FILTER_TAGS)
     folder: Text = ""
     taken_from: date | None = None
     taken_to: date | None = None
@@ -217,8 +229,8 @@ class Query(Strict):
     k: int = Field(default=20, ge=1, le=MAX_K)
     min_score: float = Field(default=0, ge=0, le=1)
     range: tuple[ImageId, ImageId] | None = None
-    only: list[ImageId] | None = None
-    exclude: list[ImageId] = []
+    only: ImageIds | None = None
+    exclude: ImageIds = []
     filters: Filters = Filters()
     feedback: Feedback = Feedback()
     collapse: bool = False
