@@ -62,6 +62,16 @@ class Migration(migrations.Migration):
                     "distinct",
                     models.PositiveIntegerField(help_text="The same without near-duplicates, estimated."),
                 ),
+                (
+                    "provisional",
+                    models.BooleanField(default=False, help_text="Whether it was fitted in mid-import."),
+                ),
+                (
+                    "source",
+                    models.CharField(
+                        default="", help_text="Equal for fits that give equal builds.", max_length=64
+                    ),
+                ),
                 ("arrays", models.BinaryField()),
                 (
                     "space",
