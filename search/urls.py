@@ -1,3 +1,12 @@
-from search.pages import comparing, keeping, pointing, results
+from django.urls import include, path
 
-urlpatterns = [*pointing.urlpatterns, *results.urlpatterns, *comparing.urlpatterns, *keeping.urlpatterns]
+from search.pages import comparing, keeping, pointing, results, tokens
+
+urlpatterns = [
+    *pointing.urlpatterns,
+    *results.urlpatterns,
+    *comparing.urlpatterns,
+    *keeping.urlpatterns,
+    *tokens.urlpatterns,
+    path("api/", include("search.api.urls")),
+]

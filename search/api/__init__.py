@@ -1,0 +1,1 @@
+"""The HTTP API under /api/. Only the URL configuration imports it, so commands never load ninja."""
