@@ -1,106 +1,150 @@
 """The one function that does a batch of jobs, for local workers and for Celery's alike."""
 
+import faulthandler
 import logging
-import os
 import threading
 import time
+from collections.abc import Callable
+from datetime import datetime
 from typing import Self
 
-from django.db import DatabaseError, close_old_connections, connection
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from catalog import changes, inheritance, jobs
 from catalog.extraction import Extraction, Page, Paused, extract
-from catalog.models import Counter, File, Image, Job, RegionMap, Vectors
+from catalog.heartbeat import holder_name
+from catalog.models import File, Image, Job, RegionMap, Space, Vectors
 from catalog.spaces import spaces_of
 from segmentation.encoder import ModelUnavailable
 
 logger = logging.getLogger(__name__)
 STALL_SECONDS = 600  # For one page, which may come over a slow share.
+RETRY_SECONDS = 1
+CLAIMING = threading.Lock()  # A process that is about to exit takes it, so as to lease nothing more.
+STDERR = 2  # Celery puts an object with no descriptor in sys.stderr.
 
 
 def index_batch() -> int:
     """Lease a batch, extract it and commit it. Returns how many jobs were leased."""
-    holder = jobs.holder_name()
-    batch = jobs.claim(holder)
+    holder, started_at = holder_name(), timezone.now()
+    try:
+        with CLAIMING:
+            batch = jobs.claim(holder)
+    except DatabaseError as error:
+        _recover_from(error)
+        return 0
     if not batch:
         return 0
+    with _Lease(holder, batch) as lease:
+        try:
+            done = _extract_batch(holder, batch, lease.advance)
+            _commit(holder, done, started_at)
+        except DatabaseError as error:
+            _put_off(holder, batch, error, lease.advance)
+            return len(batch)
     try:
-        with _Heartbeat(holder) as heartbeat:
-            libraries = {job.file.library for job in batch}
-            spaces = {library: spaces_of(library.presets) for library in libraries}
-            done = []
-            for job in batch:
-                try:
-                    done.append(extract(job, spaces[job.file.library], heartbeat.advance))
-                except (Paused, ModelUnavailable) as reason:
-                    # The library's other files would meet the same, and must not keep the workers busy.
-                    jobs.pause(Job.objects.filter(file__library=job.file.library), holder, str(reason))
-                    jobs.release(holder, but=[extraction.job.pk for extraction in done])
-                    break
-                except DatabaseError:
-                    raise
-                except Exception as error:
-                    logger.exception("Indexing %s failed", job.file)
-                    done.append(Extraction(job, job.file.content_hash, [], File.Status.FAILED, repr(error)))
-            _commit(holder, done)
+        changes.delete_orphans()
     except DatabaseError as error:
-        logger.error("The MetaDB refused a batch: %s", error)
-        close_old_connections()
-        jobs.pause(Job.objects.all(), holder, f"The MetaDB cannot be written to: {error}.")
+        _recover_from(error)
     return len(batch)
 
 
-class _Heartbeat(threading.Thread):
-    """Renews the lease while pages advance, and ends the process if one hangs in native code."""
+def _recover_from(error: DatabaseError) -> None:
+    logger.error("The MetaDB refused a worker: %s", error)
+    connection.close()
+    time.sleep(RETRY_SECONDS)
 
-    def __init__(self, holder: str) -> None:
+
+def _put_off(holder: str, batch: list[Job], error: DatabaseError, advance: Callable[[], None]) -> None:
+    """Take the batch's attempt back, however long a disk stays full or a database server away."""
+    while True:
+        _recover_from(error)
+        advance()
+        try:
+            with changes.changing():
+                jobs.still_held(holder, batch)
+                jobs.pause(Job.objects.all(), holder, f"The MetaDB cannot be written to: {error}.")
+            return
+        except DatabaseError as again:
+            error = again
+
+
+def _extract_batch(holder: str, batch: list[Job], advance: Callable[[], None]) -> list[Extraction]:
+    spaces = {library: spaces_of(library.presets) for library in {job.file.library for job in batch}}
+    done = []
+    for job in batch:
+        advance()
+        try:
+            done.append(_extract(job, spaces[job.file.library], advance))
+        except (Paused, ModelUnavailable) as reason:
+            # The library's other files would meet the same, and must not keep the workers busy.
+            unfinished = Job.objects.exclude(pk__in=[extraction.job.pk for extraction in done])
+            jobs.pause(unfinished.filter(file__library=job.file.library), holder, str(reason))
+            jobs.release(unfinished.filter(holder=holder))
+            break
+        except DatabaseError:
+            raise
+        except Exception as error:
+            logger.exception("Indexing %s failed", job.file)
+            done.append(Extraction(job, job.file.content_hash, [], File.Status.FAILED, repr(error)))
+    return done
+
+
+def _extract(job: Job, spaces: list[Space], advance: Callable[[], None]) -> Extraction:
+    """Only the job's preset is extracted, if the file's content already has all the other spaces."""
+    if job.preset and job.file.content_hash:
+        own = spaces_of([job.preset])
+        images = Image.objects.filter(content_hash=job.file.content_hash, removed_at=None)
+        if not any(images.exclude(vectors__space=space).exists() for space in set(spaces) - set(own)):
+            extraction = extract(job, own, advance)
+            if extraction.content_hash == job.file.content_hash:
+                return extraction
+    return extract(job, spaces, advance)
+
+
+class _Lease(threading.Thread):
+    """Renews a batch's lease while pages advance, and ends the process if one hangs."""
+
+    def __init__(self, holder: str, batch: list[Job]) -> None:
         super().__init__(daemon=True)
-        self._holder = holder
+        self._held = Job.objects.filter(holder=holder, pk__in=[job.pk for job in batch])
         self._finished = threading.Event()
-        self.advance()
 
     def advance(self) -> None:
-        self._advanced_at = time.monotonic()  # Stands still while the machine sleeps.
+        # Unlike a thread of ours, this works while native code holds the interpreter's lock.
+        faulthandler.dump_traceback_later(STALL_SECONDS, exit=True, file=STDERR)
 
     def __enter__(self) -> Self:
         self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        faulthandler.cancel_dump_traceback_later()
         self._finished.set()
         self.join()
 
     def run(self) -> None:
         while not self._finished.wait(jobs.LEASE.total_seconds() / 4):
-            if time.monotonic() - self._advanced_at > STALL_SECONDS:
-                logger.error("A file has stalled this worker for %s s. Stopping.", STALL_SECONDS)
-                os._exit(1)
             try:
-                jobs.renew(self._holder)
+                jobs.renew(self._held)
             except DatabaseError as error:
                 logger.warning("Could not renew a lease: %s", error)
             finally:
                 connection.close()
 
 
-def _commit(holder: str, done: list[Extraction]) -> None:
+def _commit(holder: str, done: list[Extraction], started_at: datetime) -> None:
     with changes.changing() as changed:
-        # The update locks the rows that are still ours. Others went to another worker or were queued anew.
-        ours = Job.objects.filter(holder=holder)
-        ours.update(pause="")
-        held = set(ours.values_list("pk", flat=True))
+        held = jobs.still_held(holder, [extraction.job for extraction in done])
         contents = set()
         for extraction in done:
             if extraction.job.pk in held:
                 contents |= {extraction.job.file.content_hash, extraction.content_hash}
                 changed |= _store(extraction)
-        ours.delete()
-        if held:  # Work is going on again, so a pause that has run out is over.
-            jobs.claimable().exclude(pause="").update(pause="")
+        if held:
+            jobs.finish(held, started_at)
         changed |= changes.settle(contents)
-        Counter.objects.update(worked_at=timezone.now())
-    changes.delete_orphans()
 
 
 def _store(extraction: Extraction) -> changes.Changed:

@@ -1,105 +1,196 @@
 """The job queue: rows with a lease and an attempt count. Messages only wake workers."""
 
-import os
-import socket
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, Sum
+from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from catalog.changes import changing, chunks
-from catalog.models import Counter, File, Image, Job, Library
+from catalog.heartbeat import live_workers
+from catalog.models import Backlog, Batch, Counter, File, Image, Job, Library
 
 BATCH_SIZE = 8
 MAX_ATTEMPTS = 3
 LEASE = timedelta(seconds=30)
 PAUSE = timedelta(seconds=30)
-PATIENCE = timedelta(seconds=15)  # How long waiting work may lie untouched before we say so.
+PATIENCE = timedelta(seconds=15)  # How long workers get to start before we say that there are none.
+RATE_WINDOW = timedelta(minutes=2)
+FULL_DISK_BYTES = 2**20
+PAUSED_BY_ADMIN = "An admin has paused indexing. Resume it on the Status page, or with `reindex --resume`."
+DISK_FULL = "The disk of the data folder is full."
+ONE_ATTEMPT_LESS = Greatest(F("attempts") - 1, 0)
 
 
-def holder_name(pid: int | None = None) -> str:
-    """What a worker process on this host signs its leases with."""
-    return f"{socket.gethostname()}:{pid or os.getpid()}"
+def enqueue(
+    file_ids: Iterable[int], priority: Job.Priority, *, force: bool = False, preset: str = ""
+) -> None:
+    """Queue files afresh. A worker that holds one of them loses it, as it may have read old bytes.
 
-
-def enqueue(file_ids: Iterable[int], priority: Job.Priority, *, force: bool = False) -> None:
-    """Queue files afresh. A worker that holds one of them loses it, as it may have read old bytes."""
+    A job that already waits keeps what it forces, and its priority if that is higher.
+    """
     for chunk in chunks(list(file_ids)):
         with changing():
-            File.objects.filter(pk__in=chunk).update(status=File.Status.QUEUED, cause="")
+            files = File.objects.filter(pk__in=chunk)
+            files.update(status=File.Status.QUEUED, cause="")
+            new = {
+                pk: Job(file_id=pk, priority=priority, force=force, preset=preset)
+                for pk in files.values_list("pk", flat=True)
+            }
+            for old in Job.objects.filter(pk__in=chunk):
+                job = new[old.pk]
+                job.priority = min(job.priority, old.priority)
+                if old.force:
+                    job.force, job.preset = True, "" if force and preset != old.preset else old.preset
             Job.objects.bulk_create(
-                [Job(file_id=pk, priority=priority, force=force) for pk in chunk],
+                new.values(),
                 update_conflicts=True,
                 unique_fields=["file"],
-                update_fields=["priority", "attempts", "holder", "free_at", "pause"] + ["force"] * force,
+                update_fields=["priority", "force", "preset", "attempts", "holder", "free_at", "pause"],
             )
 
 
-def reindex(files: QuerySet[File]) -> tuple[list[int], str]:
-    """Queue files to be extracted again. Search answers from their old vectors meanwhile.
+def reindex(files: QuerySet[File], preset: str = "") -> tuple[list[int], str]:
+    """Queue files to be extracted again, for one preset or all. Search answers from the old vectors.
 
     Gives their ids, and a sentence on the folders that are left out because they are not there.
     """
-    libraries = Library.objects.filter(pk__in=files.values("library"))
+    libraries = [
+        library
+        for library in Library.objects.all()
+        if (not preset or preset in library.presets) and files.filter(library=library).exists()
+    ]
     offline = [library for library in libraries if library.is_offline()]
-    file_ids = list(files.filter(missing=False).exclude(library__in=offline).values_list("pk", flat=True))
-    enqueue(file_ids, Job.Priority.REINDEX, force=True)
+    present = files.filter(missing=False, library__in=set(libraries) - set(offline))
+    file_ids = sorted(present.values_list("pk", flat=True))
+    # Making all the jobs here would hold up the caller, and every other writer with it.
+    backlog = [Backlog(size=len(ids), preset=preset, file_ids=ids) for ids in chunks(file_ids)]
+    with changing():
+        Backlog.objects.bulk_create(backlog)
+        _take_from_backlog()
     return file_ids, "".join(f"The folder {library} is not there, so it is left out. " for library in offline)
 
 
-def claimable() -> QuerySet[Job]:
+@changing()
+def _take_from_backlog() -> None:
+    if row := Backlog.objects.first():
+        enqueue(row.file_ids, Job.Priority.REINDEX, force=True, preset=row.preset)
+        row.delete()
+
+
+def set_paused(paused: bool) -> None:
+    """Batches that are under way still finish. Resuming also tries at once what has been put off."""
+    Counter.objects.filter(pk=Counter.row().pk).update(paused=paused)
+    if not paused:
+        Job.objects.exclude(pause="").filter(holder="").update(free_at=timezone.now(), pause="")
+
+
+def is_paused() -> bool:
+    return Counter.objects.filter(paused=True).exists()
+
+
+def pending() -> bool:
+    return Job.objects.exists() or Backlog.objects.exists()
+
+
+def _free() -> QuerySet[Job]:
     return Job.objects.filter(free_at__lte=timezone.now())
 
 
+def has_work() -> bool:
+    """Whether a worker would find something to do now."""
+    return (_free().exists() or Backlog.objects.exists()) and not is_paused()
+
+
 def claim(holder: str) -> list[Job]:
-    """Lease the next batch, and commit the attempt before any of it is decoded."""
-    while waiting := list(claimable().order_by("priority", "file_id")[:BATCH_SIZE]):
+    """Lease the next batch, and commit the attempt before any of it is decoded.
+
+    A job whose worker died goes alone, so that a bad file's batch mates are not blamed again. It also
+    goes behind the others, so that workers which die for other reasons do not all die on one file.
+    """
+    if not has_work():
+        return []
+    if Backlog.objects.exists():
+        _take_from_backlog()
+    while waiting := list(_free().order_by("priority", "attempts", "file_id")[:BATCH_SIZE]):
         first = waiting[0]
         if first.attempts >= MAX_ATTEMPTS:
             _set_aside(first)
             continue
-        # A job whose worker died goes alone, so that a bad file's batch mates are not blamed again.
-        batch = [first] if first.attempts else [job for job in waiting if not job.attempts]
-        # A conditional UPDATE, because select_for_update does nothing on SQLite.
-        if (
-            claimable()
-            .filter(pk__in=[job.pk for job in batch])
-            .update(holder=holder, free_at=timezone.now() + LEASE, attempts=F("attempts") + 1, pause="")
-        ):
-            held = Job.objects.filter(holder=holder, pk__in=[job.pk for job in batch])
-            return list(held.select_related("file__library").order_by("file_id"))
+        batch = [first.pk] if first.attempts else [job.pk for job in waiting if not job.attempts]
+        with transaction.atomic():
+            # A conditional UPDATE, because select_for_update does nothing on SQLite.
+            leased = (
+                _free()
+                .filter(pk__in=batch, attempts=first.attempts)
+                .update(
+                    holder=holder,
+                    free_at=timezone.now() + LEASE,
+                    attempts=F("attempts") + 1,
+                    pause="",
+                    priority=Job.Priority.LAST_TRY if first.attempts else F("priority"),
+                )
+            )
+            if leased:
+                held = Job.objects.filter(holder=holder, pk__in=batch)
+                return list(held.select_related("file__library").order_by("file_id"))
     return []
 
 
-@transaction.atomic
+@changing()
 def _set_aside(job: Job) -> None:
-    if claimable().filter(pk=job.pk, attempts__gte=MAX_ATTEMPTS).delete()[0]:
+    if _free().filter(pk=job.pk, attempts__gte=MAX_ATTEMPTS).delete()[0]:
         cause = f"Reading this file stopped or stalled its worker {MAX_ATTEMPTS} times."
         File.objects.filter(pk=job.pk).update(status=File.Status.FAILED, cause=cause)
 
 
-def renew(holder: str) -> None:
-    Job.objects.filter(holder=holder).update(free_at=timezone.now() + LEASE)
+def renew(held: QuerySet[Job]) -> None:
+    held.update(free_at=timezone.now() + LEASE)
 
 
-def expire(holder: str) -> None:
+def still_held(holder: str, batch: Sequence[Job]) -> set[int]:
+    """Lock the jobs of the batch that are still the holder's, and give their ids. Call it in `changing`.
+
+    The others were queued anew, or went to another worker while this one slept. It has outlived
+    them, so its attempt is taken back.
+    """
+    rows = Job.objects.filter(pk__in=[job.pk for job in batch])
+    renew(rows.filter(holder=holder))
+    rows.exclude(holder=holder).update(attempts=ONE_ATTEMPT_LESS)
+    return set(rows.filter(holder=holder).values_list("pk", flat=True))
+
+
+def finish(job_ids: set[int], started_at: datetime) -> None:
+    now = timezone.now()
+    Job.objects.filter(pk__in=job_ids).delete()
+    # Work is going on again, so a pause that has run out is over.
+    Job.objects.filter(pk__in=Job.objects.exclude(pause="").values("pk"), free_at__lte=now).update(pause="")
+    if pending():
+        Batch.objects.filter(finished_at__lt=now - RATE_WINDOW).delete()
+        Batch.objects.create(started_at=started_at, finished_at=now, files=len(job_ids))
+    else:  # The idle time until the next import is no part of its rate.
+        Batch.objects.all().delete()
+
+
+def expire(held: QuerySet[Job]) -> None:
     """Free the jobs of a worker that died. The attempt counts."""
-    Job.objects.filter(holder=holder).update(holder="", free_at=timezone.now())
+    held.update(holder="", free_at=timezone.now())
 
 
-def release(holder: str, but: Iterable[int] = ()) -> None:
+def release(held: QuerySet[Job]) -> None:
     """Give a worker's jobs back with no attempt counted, since the files are not at fault."""
-    held = Job.objects.filter(holder=holder).exclude(pk__in=but)
-    held.update(holder="", free_at=timezone.now(), attempts=F("attempts") - 1)
+    held.update(holder="", free_at=timezone.now(), attempts=ONE_ATTEMPT_LESS)
 
 
 @transaction.atomic
 def pause(affected: QuerySet[Job], holder: str, reason: str) -> None:
     """Put off those of the jobs that are free or the holder's, with no attempt counted."""
-    affected.filter(holder=holder).update(holder="", attempts=F("attempts") - 1)
+    release(affected.filter(holder=holder))
     affected.filter(holder="").update(free_at=timezone.now() + PAUSE, pause=reason)
 
 
@@ -108,18 +199,26 @@ class Progress:
     images: int
     waiting: int
     failed: int
-    pause: str  # Why some of the waiting files are put off, if any are.
+    pause: str  # Why some or all of the waiting files are put off, if any are. It may name a folder.
     no_worker: bool
 
 
 def no_worker() -> bool:
-    """Whether work has been lying there for a while with nobody holding or finishing any."""
+    """Whether work has been lying there for a while, and no worker gives a sign of life."""
     now = timezone.now()
     return (
-        Job.objects.filter(free_at__lt=now - PATIENCE).exists()
-        and not Job.objects.filter(free_at__gt=now).exists()
-        and Counter.row().worked_at < now - PATIENCE
+        not live_workers().exists()
+        and Job.objects.filter(free_at__lt=now - PATIENCE).exists()
+        and not Job.objects.filter(free_at__gt=now, pause="").exists()
     )
+
+
+def standstill() -> str:
+    """Why no job at all can be done now, if that is so."""
+    if is_paused():
+        return PAUSED_BY_ADMIN
+    # No row can tell of this, as none can be written.
+    return DISK_FULL if shutil.disk_usage(settings.DATA_DIR).free < FULL_DISK_BYTES else ""
 
 
 def failed_files() -> QuerySet[File]:
@@ -129,8 +228,8 @@ def failed_files() -> QuerySet[File]:
 def progress() -> Progress:
     return Progress(
         images=Image.objects.visible().count(),
-        waiting=Job.objects.count(),
+        waiting=Job.objects.count() + Backlog.objects.aggregate(files=Sum("size", default=0))["files"],
         failed=failed_files().count(),
-        pause=Job.objects.exclude(pause="").values_list("pause", flat=True).first() or "",
+        pause=standstill() or Job.objects.exclude(pause="").values_list("pause", flat=True).first() or "",
         no_worker=no_worker(),
     )

@@ -12,15 +12,24 @@ IDLE_SECONDS = 0.1
 
 
 def _exit_with_parent() -> None:
+    from catalog import heartbeat, indexing, workers
+
     # The parent holds the other end of the pipe, which closes however it dies.
     os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+    try:
+        indexing.CLAIMING.acquire()
+        workers.sign_off(heartbeat.holder_name())
+    finally:
+        os._exit(0)
 
 
 def main() -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.nice(10)  # Searches come first.
     django.setup()
+    from catalog import heartbeat, indexing
+    from catalog.models import Worker
+
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     if settings.BROKER_URL:
         from celery import current_app
 
@@ -28,10 +37,9 @@ def main() -> None:
         current_app.worker_main(["--quiet", "worker", *options])
         return
 
-    from catalog.indexing import index_batch
-
+    heartbeat.start(Worker.Driver.LOCAL)
     while True:
-        if not index_batch():
+        if not indexing.index_batch():
             time.sleep(IDLE_SECONDS)
 
 

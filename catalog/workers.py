@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Self
 
 from django.conf import settings
+from django.db import DatabaseError
 
-from catalog import jobs
+from catalog import heartbeat, jobs
+from catalog.models import Job
 
 logger = logging.getLogger(__name__)
 WAKE_SECONDS = 2.0
@@ -22,6 +24,15 @@ def wake() -> None:
         from catalog.tasks import send_wake_up
 
         send_wake_up()
+
+
+def sign_off(name: str) -> None:
+    """For a worker that is stopped through no fault of its files."""
+    try:
+        jobs.release(Job.objects.filter(holder=name))
+        heartbeat.forget(name)
+    except DatabaseError as error:
+        logger.warning("A worker's leases are left to run out: %s", error)
 
 
 class Workers:
@@ -53,10 +64,12 @@ class Workers:
         """Replace dead workers, and repeat a wake-up that the broker may have lost."""
         for process in [process for process in self._processes if process.poll() is not None]:
             logger.warning("A worker stopped with status %s.", process.returncode)
+            name = heartbeat.holder_name(process.pid)
+            jobs.expire(Job.objects.filter(holder=name))
+            heartbeat.forget(name)
             process.communicate()
             self._processes.remove(process)
-            jobs.expire(jobs.holder_name(process.pid))
-        if time.monotonic() >= self._next_wake and jobs.claimable().exists():
+        if time.monotonic() >= self._next_wake and jobs.has_work():
             self._next_wake = time.monotonic() + WAKE_SECONDS
             self.start()
             wake()
@@ -67,4 +80,4 @@ class Workers:
             process.kill()
         for process in self._processes:
             process.communicate()
-            jobs.release(jobs.holder_name(process.pid))
+            sign_off(heartbeat.holder_name(process.pid))

@@ -3,9 +3,11 @@
 from catalog.models.extracted import RegionMap, Space, Vectors
 from catalog.models.files import File, Library, content_hash
 from catalog.models.images import Image, Keyword, Placement, Tag, Tagging
-from catalog.models.work import Change, Counter, Job
+from catalog.models.work import Backlog, Batch, Change, Counter, Job, Worker
 
 __all__ = [
+    "Backlog",
+    "Batch",
     "Change",
     "Counter",
     "File",
@@ -19,5 +21,6 @@ __all__ = [
     "Tag",
     "Tagging",
     "Vectors",
+    "Worker",
     "content_hash",
 ]

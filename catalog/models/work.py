@@ -1,4 +1,4 @@
-"""The job queue and the change log."""
+"""The job queue, its workers, and the change log."""
 
 from django.db import models
 from django.utils import timezone
@@ -14,10 +14,12 @@ class Job(models.Model):
         UPLOAD = 1
         IMPORT = 2
         REINDEX = 3
+        LAST_TRY = 4
 
     file = models.OneToOneField(File, models.CASCADE, primary_key=True)
     priority = models.PositiveSmallIntegerField(choices=Priority)
     force = models.BooleanField(default=False, help_text="Extract even what is already stored.")
+    preset = models.TextField(blank=True, help_text="What is forced. With none, everything is.")
     attempts = models.PositiveSmallIntegerField(default=0)
     holder = models.CharField(max_length=300, blank=True, db_index=True)
     free_at = models.DateTimeField(default=timezone.now, db_index=True)  # When the lease or pause ends.
@@ -25,12 +27,49 @@ class Job(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["priority", "file"], name="jobs_in_order"),
+            models.Index(fields=["priority", "attempts", "file"], name="jobs_in_order"),
             models.Index(fields=["file"], condition=~models.Q(pause=""), name="paused_jobs"),
         ]
 
     def __str__(self) -> str:
         return f"Index file {self.file_id}"
+
+
+class Backlog(models.Model):
+    """Files that are to be reindexed and have no jobs yet. Workers turn one row at a time into jobs."""
+
+    size = models.PositiveIntegerField()
+    preset = models.TextField(blank=True)
+    file_ids = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"Reindex {self.size} files"
+
+
+class Batch(models.Model):
+    """A batch that was committed lately, kept to tell the rate."""
+
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField(db_index=True)
+    files = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return f"Batch of {self.files} files"
+
+
+class Worker(models.Model):
+    """A worker process's heartbeat."""
+
+    class Driver(models.TextChoices):
+        LOCAL = "local"
+        CELERY = "celery"
+
+    name = models.CharField(max_length=300, primary_key=True)  # HOST:PID, as on its leases.
+    driver = models.CharField(max_length=10, choices=Driver)
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Change(models.Model):
@@ -52,7 +91,7 @@ class Counter(models.Model):
     """The one row that log numbers come from. PostgreSQL commits sequence ids out of order."""
 
     number = models.BigIntegerField(default=0)
-    worked_at = models.DateTimeField(default=timezone.now)  # When a worker last finished a batch.
+    paused = models.BooleanField(default=False)  # Whether an admin has paused indexing.
 
     def __str__(self) -> str:
         return str(self.number)

@@ -10,10 +10,10 @@ from django.core.management import CommandError
 from django.db import connection
 from tqdm import tqdm
 
-from catalog import jobs
+from catalog import jobs, storage
 from catalog.changes import chunks
 from catalog.importing import Import
-from catalog.models import Job
+from catalog.models import Backlog, Job
 from catalog.paths import printable
 from catalog.spaces import indexed_presets
 from catalog.workers import Workers
@@ -26,18 +26,8 @@ NO_WORKER = "no worker is running: see RBIR_WORKERS and RBIR_BROKER_URL"
 
 def index_and_wait(result: Import) -> Import:
     """Return when all that the import queued is searchable."""
-    # With a broker, the work is for the Celery workers that listen to it.
-    with Workers(0 if settings.BROKER_URL else settings.WORKERS) as workers:
-        workers.tend()
-        # Imported while the workers start, since loading the engine takes about as long.
-        from search.warming import warm_up
-
-        pause = ""
-        if result.queued:
-            warming = threading.Thread(target=warm_up, args=[indexed_presets()], daemon=True)
-            warming.start()
-            pause = _wait(set(result.queued), workers)
-            warming.join()
+    storage.delete_abandoned()
+    pause = _index(set(result.queued)) if result.queued else ""
     _catch_up_side_by_side()
     _list_failures(result.failed_before + result.queued)
     if pause:
@@ -45,18 +35,36 @@ def index_and_wait(result: Import) -> Import:
     return result
 
 
+def _index(file_ids: set[int]) -> str:
+    # With a broker, the work is for the Celery workers that listen to it.
+    with Workers(0 if settings.BROKER_URL else settings.WORKERS) as workers:
+        workers.tend()
+        # Imported while the workers start, since loading the engine takes about as long.
+        from search.warming import warm_up
+
+        warming = threading.Thread(target=warm_up, args=[indexed_presets()], daemon=True)
+        warming.start()
+        pause = _wait(file_ids, workers)
+        warming.join()
+    return pause
+
+
 def _wait(waiting: set[int], workers: Workers) -> str:
-    """Wait for these jobs. If all that are left are paused, give up and return the reason."""
+    """Wait for these files. If all that are left are paused, give up and return the reason."""
     interval = 0.1 if sys.stderr.isatty() else 10
     with tqdm(total=len(waiting), unit="file", desc="Indexing", mininterval=interval, smoothing=0.05) as bar:
         while waiting:
             time.sleep(POLL_SECONDS + len(waiting) / 20_000)  # A look takes longer when there are more jobs.
-            workers.tend()
-            pauses = {pk: pause for pk, pause in Job.objects.values_list("pk", "pause") if pk in waiting}
-            waiting = set(pauses)
+            # In this order, since files move from the backlog to the jobs.
+            pauses = {pk: "" for ids in Backlog.objects.values_list("file_ids", flat=True) for pk in ids}
+            pauses |= dict(Job.objects.values_list("pk", "pause"))
+            waiting = waiting & pauses.keys()
             bar.update(bar.total - len(waiting) - bar.n)
-            if pauses and all(pauses.values()):
-                return pauses.popitem()[1]
+            if waiting and (reason := jobs.standstill()):
+                return reason
+            if waiting and all(pauses[pk] for pk in waiting):
+                return pauses[waiting.pop()]
+            workers.tend()
             if jobs.no_worker() != bool(bar.postfix):
                 bar.set_postfix_str("" if bar.postfix else NO_WORKER)
     return ""
@@ -82,7 +90,7 @@ def _list_failures(file_ids: list[int]) -> None:
     for file in failed[:SHOWN_FAILURES]:
         print(f"{printable(file.name)}: {file.cause}", file=sys.stderr)
     if len(failed) > SHOWN_FAILURES:
-        print(f"{len(failed) - SHOWN_FAILURES} more are listed on the Browse page.", file=sys.stderr)
+        print(f"{len(failed) - SHOWN_FAILURES} more are listed on the page /failures/.", file=sys.stderr)
 
 
 def summary(counts: dict[str, int]) -> str:
