@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from django.conf import settings
 
-from catalog.models import Image, Library, Space
+from catalog.models import Image, Library, RegionMap, Space
 from catalog.preset_names import get_preset
 from segmentation.encoder import Encoders
 from segmentation.features import FEATURES
@@ -40,11 +40,34 @@ def space_key(segmenter: str, feature: str) -> dict[str, str | int]:
     return {"segmenter": segmenter, "feature": feature, **versions}
 
 
+def is_known(space: Space) -> bool:
+    """Whether today's code has the space's segmenter and feature, in any version."""
+    return space.segmenter == BLOCKS or (space.segmenter in SEGMENTERS and space.feature in FEATURES)
+
+
 def is_current(space: Space) -> bool:
     """Whether today's code makes the space's vectors."""
-    known = space.segmenter == BLOCKS or (space.segmenter in SEGMENTERS and space.feature in FEATURES)
     versions = space.segmenter_version, space.feature_version
-    return known and versions == _versions(space.segmenter, space.feature)
+    return is_known(space) and versions == _versions(space.segmenter, space.feature)
+
+
+def is_outdated(space: Space) -> bool:
+    """Whether today's code makes another version of the space's vectors."""
+    return is_known(space) and not is_current(space)
+
+
+def versions_of(segmenter: str, feature: str) -> list[Space]:
+    """Today's space first, if it has been made, and then the outdated ones from the newest."""
+    return sorted(Space.objects.filter(segmenter=segmenter, feature=feature).order_by("-pk"), key=is_outdated)
+
+
+def newest_first(rows: Iterable[RegionMap]) -> list[RegionMap]:
+    return sorted(rows, key=lambda row: (row.version != SEGMENTERS[row.segmenter].version, -row.pk))
+
+
+def region_map_of(image: Image, segmenter: str) -> RegionMap | None:
+    """The map whose regions a query names. It is outdated until the image has been extracted again."""
+    return next(iter(newest_first(image.region_maps.filter(segmenter=segmenter))), None)
 
 
 def _pairs(presets: Iterable[str]) -> list[tuple[str, str]]:
@@ -83,9 +106,8 @@ def indexed_presets() -> list[str]:
 
 
 def presets_of(image: Image) -> list[str]:
-    """The indexed presets that this image has its vectors for."""
-    spaces = filter(is_current, Space.objects.filter(vectors__image=image))
-    held = {(space.segmenter, space.feature) for space in spaces}
+    """The indexed presets that this image has vectors for, be they outdated."""
+    held = set(Space.objects.filter(vectors__image=image).values_list("segmenter", "feature"))
     return [name for name in indexed_presets() if held.issuperset(_pairs([name]))]
 
 

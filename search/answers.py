@@ -1,36 +1,46 @@
 """Answers a Query: plans it, runs the engine and names the hits."""
 
+import logging
 import time
 from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
+from django.conf import settings
+
 from catalog.changes import chunks
-from catalog.models import Image
+from catalog.models import Counter, Image
 from catalog.preset_names import get_preset
 from search import engine
 from search.feedback import refine
+from search.generations import Generation, search_all
 from search.index import IndexDamaged
+from search.measures import Need, versions_for
 from search.planning import Planned, default_preset, plan_query
 from search.query import JIGSAW_KEYS, MAX_K, Query, QueryError, refuse_keys
 from search.results import Answer, Found, Hit, Match, Result
 from search.scores import CORRESPONDENCES
-from segmentation.encoder import ModelUnavailable
 from segmentation.fingerprint import first_of_each_kind
+from segmentation.presets import Preset
 
+logger = logging.getLogger(__name__)
 NEAR_DUPLICATE_CORRELATION = 0.98  # Stricter than for the statistics: here a mistake hides a hit.
 
 
 def answer(query: Query, skip: int = 0) -> Answer:
-    """The best `k` hits, less the first `skip`. Raises QueryError, with a message for the person."""
+    """The best `k` hits, less the first `skip`.
+
+    Raises QueryError, with a message for the person, and ModelUnavailable, whose message is for admins.
+    """
     try:
         try:
             return _answer(query, skip)
         except IndexDamaged:  # A new build may have just replaced the one that we were reading.
             return _answer(query, skip)
     except IndexDamaged as damage:
-        raise QueryError(f"The index is being rebuilt ({damage}). Try again shortly.") from damage
-    except ModelUnavailable as error:
-        raise QueryError(str(error)) from error
+        logger.warning("A search met a damaged index: %s", damage)  # It names the server's folders.
+        raise QueryError("The index is being rebuilt. Try again shortly.") from damage
 
 
 def _answer(query: Query, skip: int) -> Answer:
@@ -40,9 +50,19 @@ def _answer(query: Query, skip: int) -> Answer:
     hits = [hit for hit in found.hits if not query.min_score or _score(query, found, hit) >= query.min_score]
     kinds = _near_duplicates(hits, query.k) if query.collapse else [[hit] for hit in hits]
     results = _results(query, found, kinds[skip : query.k], skip)
-    unindexed = max(Image.objects.visible().count() - found.indexed, 0)
+    left = {"unindexed": max(_visible_images() - found.indexed, 0), "outdated": found.outdated}
     elapsed_ms = round(1000 * (time.perf_counter() - started), 2)
-    return Answer(results=results, stats=found.stats | {"unindexed": unindexed, "elapsed_ms": elapsed_ms})
+    return Answer(results=results, stats=found.stats | left | {"elapsed_ms": elapsed_ms})
+
+
+def _visible_images() -> int:
+    return _count_visible(settings.DATA_DIR, Counter.row().number)
+
+
+@lru_cache(1)
+def _count_visible(_installation: Path, _log_position: int) -> int:
+    """No image comes or goes without a change in the log."""
+    return Image.objects.visible().count()
 
 
 def _find(query: Query) -> Found:
@@ -53,25 +73,34 @@ def _find(query: Query) -> Found:
 
         return find_windows(query, preset.jigsaw)
     refuse_keys(query, JIGSAW_KEYS, "only to Jigsaw")
+    return search_all(versions_for(query, preset), partial(_find_regions, query, preset))
+
+
+def _find_regions(query: Query, preset: Preset, generation: Generation[Need]) -> Found:
     started = time.perf_counter()
-    planned = plan_query(query, preset)
+    planned = plan_query(query, preset, generation)
     plan = planned.plan
     if query.feedback.right or query.feedback.wrong:
-        plan = refine(plan, query.feedback.right, query.feedback.wrong)
+        plan = refine(plan, _shown(query.feedback.right), _shown(query.feedback.wrong))
         plan = replace(plan, exclude=[*plan.exclude, *query.feedback.wrong])
     described = time.perf_counter()
     ranking = engine.run(plan)
     seconds = {"describe_ms": described - started, "search_ms": time.perf_counter() - described}
     hits = [Hit(hit.oid, hit.distance, place) for place, hit in enumerate(ranking)]
     times = {stage: round(1000 * value, 2) for stage, value in seconds.items()}
-    indexed = min(len(measure.build.index) for own in planned.measures for measure in own)
     return Found(
         hits,
         lambda hit: _matches(ranking[hit.place], planned),
         planned.mean_distance,
-        indexed,
         vars(ranking.stats) | times,
+        planned.gap,
     )
+
+
+def _shown(images: list[int]) -> list[int]:
+    """A photo that has just been removed may still be in the index."""
+    visible = set(Image.objects.visible().filter(pk__in=images).values_list("pk", flat=True))
+    return [image for image in images if image in visible]
 
 
 def _matches(hit: engine.Hit, planned: Planned) -> list[Match]:
@@ -85,7 +114,8 @@ def _matches(hit: engine.Hit, planned: Planned) -> list[Match]:
 
 def _match(match: engine.Match, planned: Planned) -> Match:
     reference, part = planned.groups[match.reference].parts[match.part]
-    labels = [measure.label for measure in planned.measures[reference]]
+    measures = planned.measures[reference]
+    labels = [measure.label for measure in measures]
     # A pseudo image has more terms than features, when some are static.
     features = dict(zip(labels, match.terms, strict=True)) if len(labels) == len(match.terms) else {}
     return Match(
@@ -95,6 +125,7 @@ def _match(match: engine.Match, planned: Planned) -> Match:
         box=list(match.box),
         distance=match.distance,
         features=features,
+        map_version=next(measure.space.segmenter_version for measure in measures if not measure.is_static),
     )
 
 

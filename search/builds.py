@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from catalog.models import Space
 from catalog.preset_names import get_preset
-from catalog.spaces import BLOCKS, indexed_presets, is_current, map_feature, space_key
+from catalog.spaces import BLOCKS, indexed_presets, is_known, is_outdated, map_feature, versions_of
 from search.index import DynRegFile, IndexDamaged, VAFile
 from search.models import Statistics
 from search.normalisation import Normalisation
@@ -113,19 +113,33 @@ class Index:
                 shutil.rmtree(folder)
 
 
-def map_space(block: int, features: tuple[str, ...]) -> Space | None:
-    return Space.objects.filter(**space_key(BLOCKS, map_feature(block, features))).first()
+def signature_indexes(jigsaw: Jigsaw) -> list[Index]:
+    """One for each version of the maps, the newest first."""
+    spaces = versions_of(BLOCKS, map_feature(jigsaw.block, jigsaw.signature))
+    return [Index(space, jigsaw=jigsaw) for space in spaces]
 
 
-def signature_index(jigsaw: Jigsaw) -> Index | None:
-    space = map_space(jigsaw.block, jigsaw.signature)
-    return Index(space, jigsaw=jigsaw) if space else None
+def _has_form(space: Space) -> bool:
+    form = FEATURES[space.feature].quadratic_form
+    return form is not None and len(form) == space.size
 
 
 def all_indexes() -> list[Index]:
-    spaces = list(filter(is_current, Space.objects.exclude(segmenter=BLOCKS).order_by("pk")))
-    with_form = [space for space in spaces if FEATURES[space.feature].quadratic_form is not None]
+    """Outdated ones too, which answer for the photos that have not been extracted again. They come last."""
+    spaces = list(filter(is_known, Space.objects.exclude(segmenter=BLOCKS).order_by("pk")))
+    quadratic = [Index(space, quadratic=True) for space in filter(_has_form, spaces)]
     jigsaws = filter(None, (get_preset(name).jigsaw for name in indexed_presets()))
     # Presets that differ only in their ranking features share an index.
-    signatures = {str(index): index for index in map(signature_index, jigsaws) if index}
-    return [*map(Index, spaces), *(Index(space, quadratic=True) for space in with_form), *signatures.values()]
+    signatures = {str(index): index for jigsaw in jigsaws for index in signature_indexes(jigsaw)}
+    indexes = [*map(Index, spaces), *quadratic, *signatures.values()]
+    return sorted(indexes, key=lambda index: is_outdated(index.space))
+
+
+def index_folders() -> set[Path]:
+    """Of all the indexes that have files, be they of use or not."""
+    return {lock.parent for lock in settings.DATA_DIR.glob("index/*/lock")}
+
+
+def delete_files(folder: Path) -> None:
+    _open_builds.pop(folder, None)
+    shutil.rmtree(folder, ignore_errors=True)  # Another process may be doing the same.

@@ -4,11 +4,14 @@ import logging
 from collections.abc import Callable
 from functools import partial
 from itertools import tee
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from catalog.models import Counter, Job, RegionMap
-from search.builds import Build, Index, all_indexes
+from catalog import jobs
+from catalog.models import Counter, Library, RegionMap
+from search.builds import Build, Index, all_indexes, delete_files, index_folders
 from search.index import IndexDamaged, VAFile
 from search.models import Statistics
 from search.refit import fresh_statistics
@@ -19,15 +22,48 @@ Stored = dict[int, bytes | memoryview]  # Packed vectors by image id.
 Commit = Callable[..., None]
 
 
+class _Moment(NamedTuple):
+    """All that the right state of an index depends on."""
+
+    log_position: int
+    importing: bool
+
+
+_caught_up: WeakKeyDictionary[Build, _Moment] = WeakKeyDictionary()
+
+
 def catch_up() -> None:
-    """Bring every index up to the end of the change log."""
-    for index in all_indexes():
-        catch_up_index(index)
+    """Bring every index up to the end of the change log. An idle call reads no row of any image."""
+    folders = index_folders()  # First, so that one which another process makes meanwhile is not among them.
+    indexes, now = all_indexes(), _now()
+    for folder in folders - {index.folder for index in indexes}:
+        delete_files(folder)
+    for index in indexes:
+        if not _is_caught_up(index, now):
+            catch_up_index(index)
+
+
+def _now() -> _Moment:
+    # In the order in which work moves. A scan that was interrupted keeps its holder until it is resumed.
+    importing = Library.objects.exclude(scan_holder="").exists() or jobs.pending()
+    return _Moment(Counter.row().number, importing)
+
+
+def _is_caught_up(index: Index, now: _Moment) -> bool:
+    try:
+        build = index.current_build()
+        if build is None:
+            return False
+        build.index.snapshot()  # What would stop a search must not wait for the next change.
+    except IndexDamaged:
+        return False
+    return _caught_up.get(build) == now
 
 
 def catch_up_index(index: Index) -> None:
     with index.writing():
-        statistics = fresh_statistics(index, importing=Job.objects.exists())
+        now = _now()
+        statistics = fresh_statistics(index, now.importing)
         if statistics is None:
             return
         try:
@@ -35,12 +71,15 @@ def catch_up_index(index: Index) -> None:
         except IndexDamaged as damage:
             logger.warning("Rebuilding the index %s from the MetaDB: %s", index, damage)
             rebuild(index, statistics)
+        if build := index.current_build():
+            _caught_up[build] = now
 
 
 def _advance(index: Index, statistics: Statistics) -> None:
     build = index.current_build()
     if build is None or not build.is_of(statistics):
-        rebuild(index, statistics, beside=build)
+        # Jigsaw's is replaced only when signatures change, and must get none of the new kind.
+        rebuild(index, statistics, beside=None if index.jigsaw else build)
         return
     if build.index.log_position > Counter.row().number:
         raise IndexDamaged("it is ahead of the MetaDB, which must have been put back from a backup")

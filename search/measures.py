@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from catalog.models import Space
-from catalog.spaces import space_key
+from catalog.spaces import versions_of
 from search import engine
 from search.builds import Build, Index
+from search.generations import Uncovered, Version, searchable
 from search.normalisation import reciprocal
 from search.query import FeatureUse, Part, Query, QueryError
 from search.references import Source
@@ -40,39 +42,67 @@ class Measure:
         return self.build.normalisation.mean_distance(self.metric, self.dim_weights)
 
 
-def measures_of(query: Query, preset: Preset) -> list[list[Measure]]:
+class Need(NamedTuple):
+    """An index that a query needs, in any version."""
+
+    segmenter: str
+    feature: str
+    quadratic: bool
+
+
+def _need(use: FeatureUse, preset: Preset) -> Need:
+    has_form = FEATURES[use.name].quadratic_form is not None
+    if use.metric == "quadratic" and not has_form:
+        raise QueryError(f"The feature {use.name} has no quadratic form.")
+    return Need(use.segmenter or preset.segmenter, use.name, has_form and use.metric in (None, "quadratic"))
+
+
+def _shared_uses(query: Query, preset: Preset) -> list[FeatureUse]:
+    """Of the references that have no features of their own, if there are any such."""
+    if all(reference.features for reference in query.references):
+        return []
+    return query.features or [
+        FeatureUse(name=u.feature, weight=u.weight, metric=u.metric) for u in preset.features
+    ]
+
+
+def versions_for(query: Query, preset: Preset) -> dict[Need, list[Version]]:
+    own = [use for reference in query.references for use in reference.features or []]
+    needs = dict.fromkeys(_need(use, preset) for use in [*_shared_uses(query, preset), *own])
+    return {need: _versions(*need) for need in needs}
+
+
+def _versions(segmenter: str, feature: str, quadratic: bool) -> list[Version]:
+    if versions := searchable([Index(space, quadratic) for space in versions_of(segmenter, feature)]):
+        return versions
+    raise QueryError(
+        f"No photo is searchable by {feature} over {segmenter} regions yet. Import with a preset "
+        f"that has them, or with --presets {segmenter}:{feature}."
+    )
+
+
+def measures_of(query: Query, preset: Preset, versions: dict[Need, Version]) -> list[list[Measure]]:
     """For each reference. Those with no features of their own share the same objects."""
 
     def measures(uses: list[FeatureUse]) -> list[Measure]:
-        return [_measure(use, use.segmenter or preset.segmenter) for use in uses]
+        return [_measure(use, *versions[_need(use, preset)]) for use in uses]
 
-    uses = query.features or [
-        FeatureUse(name=u.feature, weight=u.weight, metric=u.metric) for u in preset.features
-    ]
-    shared = [] if all(reference.features for reference in query.references) else measures(uses)
+    shared = measures(_shared_uses(query, preset))
     return [measures(reference.features or []) or shared for reference in query.references]
 
 
-def _measure(use: FeatureUse, segmenter: str) -> Measure:
-    has_form = FEATURES[use.name].quadratic_form is not None
-    metric = use.metric or ("quadratic" if has_form else "l2")
-    if metric == "quadratic" and not has_form:
-        raise QueryError(f"The feature {use.name} has no quadratic form.")
-    space = Space.objects.filter(**space_key(segmenter, use.name)).first()
-    build = Index(space, metric == "quadratic").current_build() if space else None
-    if space is None or build is None or not len(build.index):
-        raise QueryError(
-            f"No photo is searchable by {use.name} over {segmenter} regions yet. Import with a preset "
-            f"that has them, or with --presets {segmenter}:{use.name}."
-        )
+def _measure(use: FeatureUse, space: Space, build: Build) -> Measure:
     dim_weights = None
     if use.dim_weights is not None:
         if len(use.dim_weights) != (size := FEATURES[use.name].size):
             raise QueryError(f"The feature {use.name} needs {size} dim_weights, not {len(use.dim_weights)}.")
+        if size != space.size:
+            raise Uncovered
         dim_weights = np.tile(use.dim_weights, build.normalisation.static_regions or 1)
     if use.gauss:
         dim_weights = reciprocal(build.normalisation.deviations) * (1 if dim_weights is None else dim_weights)
-    return Measure(space, build, "l2" if metric == "quadratic" else metric, dim_weights, use.weight)
+    metric = "l2" if use.metric in (None, "quadratic") else str(use.metric)
+    return Measure(space, build, metric, dim_weights, use.weight)
 
 
 def terms_of(

@@ -10,11 +10,13 @@ from catalog.preset_names import get_preset
 from catalog.spaces import indexed_presets
 from search import engine
 from search.filtering import chosen_images
+from search.generations import Generation
 from search.grouping import GROUPINGS, Group, split_by_role
-from search.measures import Measure, measures_of, terms_of
+from search.measures import Measure, Need, measures_of, terms_of
 from search.query import Part, Query, QueryError, Reference, refuse_keys
 from search.references import Source, selection_parts, source_of
 from search.scores import CORRESPONDENCES
+from search.stand_ins import StandIn
 from segmentation.presets import Preset
 from segmentation.segmenters import SEGMENTERS
 
@@ -55,10 +57,11 @@ class Planned:
     groups: list[Group]
     measures: list[list[Measure]]  # For each reference of the Query.
     mean_distance: float  # Between unrelated things, in the units of the plan's distances.
+    gap: float  # From the query to what stands in for it, in mean distances.
 
 
-def plan_query(query: Query, preset: Preset) -> Planned:
-    measures = measures_of(query, preset)
+def plan_query(query: Query, preset: Preset, generation: Generation[Need]) -> Planned:
+    measures = measures_of(query, preset, generation.versions)
     # Distances of different features can be combined only in a common unit: their mean distances.
     mixed = len({measure for own in measures for measure in own}) > 1
     mean_distance = 1.0 if mixed else measures[0][0].mean_distance
@@ -71,8 +74,8 @@ def plan_query(query: Query, preset: Preset) -> Planned:
     joint: list[Group] = []
     alone: list[Group] = []
     references = [reference.without_whole_box() for reference in query.references]
-    for number, (reference, own) in enumerate(zip(references, measures, strict=True)):
-        source = source_of(reference, segmenter)
+    sources = [StandIn(source_of(reference, segmenter), generation) for reference in references]
+    for number, (reference, source, own) in enumerate(zip(references, sources, measures, strict=True)):
         terms = tuple(terms_of(source, reference.parts, own, mixed))
         whole = engine.Reference(terms, combine=query.combine_features, weight=reference.weight)
         if all(measure.is_static for measure in own):
@@ -93,14 +96,15 @@ def plan_query(query: Query, preset: Preset) -> Planned:
         method=query.method,
         use_penalty=query.hints.use_penalty,
         only=only,
-        exclude=exclude,
+        exclude=exclude + generation.answered,
         combine=query.combine or ("weighted_average" if weighted else preset.combine),
         matcher=matcher,
         max_distance=reach * mean_distance * (1 + 1e-9),  # The score itself decides at the very edge.
         positions=query.range,
         hints=engine.Hints(**query.hints.model_dump(exclude={"use_penalty"})),
     )
-    return Planned(plan, groups, measures, mean_distance)
+    gaps = [gap for source in sources for gap in source.gaps]
+    return Planned(plan, groups, measures, mean_distance, float(np.mean(gaps or [0])))
 
 
 def _with_conditions(

@@ -14,7 +14,7 @@ from django.db import connection
 from catalog import models, previews
 from catalog.paths import readable, typed_path
 from catalog.preset_names import get_preset
-from catalog.spaces import encoders
+from catalog.spaces import encoders, region_map_of
 from search import visitors
 from search.masks import part_weights
 from search.query import Part, QueryError, Reference
@@ -55,6 +55,8 @@ class Source(ABC):
     Each thing about it is worked out only if a part needs it.
     """
 
+    image_id: int | None = None  # If it is in the collection.
+
     def __init__(self, segmenter: str) -> None:
         self.segmenter = segmenter
 
@@ -72,6 +74,13 @@ class Source(ABC):
     def regions_of(self, segmenter: str | None) -> RegionMap:
         """Any segmenter's regions. Those of another than our own come from the working copy, at once."""
         return self.region_map if self._is_own(segmenter) else self.scene.prepared(_segmenting(segmenter))
+
+    def _described(self, space: models.Space) -> np.ndarray:
+        """The regions' vectors, from the pixels."""
+        region_map, feature = self.regions_of(space.segmenter), FEATURES[space.feature]
+        vectors = SEGMENTERS[space.segmenter].describe(self.scene, region_map, feature)
+        # Rounded as the MetaDB would, so that a file gives the answer of its indexed copy.
+        return space.unpack(space.pack(vectors))
 
     def _is_own(self, segmenter: str | None) -> bool:
         return segmenter in (None, self.segmenter)
@@ -141,7 +150,9 @@ class StoredSource(Source):
         image = models.Image.objects.filter(pk=image_id).first()
         if image is None:
             raise QueryError(f"There is no image {image_id}.")
-        self._image = image
+        if image.removed_at:
+            raise QueryError(f"Photo {image_id} has been removed.")
+        self._image, self.image_id = image, image_id
 
     @property
     def scene(self) -> Scene:
@@ -154,17 +165,18 @@ class StoredSource(Source):
     def region_map(self) -> RegionMap:
         if self.segmenter == "whole":  # Jigsaw stores no map, and this one is the same for every photo.
             return self.scene.prepared(_segmenting("whole"))
-        version = SEGMENTERS[self.segmenter].version
-        row = self._image.region_maps.filter(segmenter=self.segmenter, version=version).first()
+        row = region_map_of(self._image, self.segmenter)
         if row is None:
             raise self._not_indexed()
         return row.unpack()
 
     def region_vectors(self, space: models.Space) -> np.ndarray:
-        row = self._image.vectors.filter(space=space).first()
-        if row is None:
+        if row := self._image.vectors.filter(space=space).first():
+            return space.unpack(row.data)
+        versions = self._image.vectors.filter(space__segmenter=space.segmenter, space__feature=space.feature)
+        if not versions.exists():
             raise self._not_indexed()
-        return space.unpack(row.data)
+        return self._described(space)  # It has only outdated vectors so far.
 
     def _not_indexed(self) -> QueryError:
         return QueryError(f"{self._image} is not indexed with this preset.")
@@ -186,10 +198,7 @@ class OutsideSource(Source):
         return self.scene.prepared(_segmenting(self.segmenter))
 
     def region_vectors(self, space: models.Space) -> np.ndarray:
-        region_map = self.scene.prepared(_segmenting(space.segmenter))
-        # Rounded as the MetaDB would, so that a file gives the answer of its indexed copy.
-        vectors = SEGMENTERS[space.segmenter].describe(self.scene, region_map, FEATURES[space.feature])
-        return space.unpack(space.pack(vectors))
+        return self._described(space)
 
 
 def source_of(reference: Reference, segmenter: str) -> Source:

@@ -1,19 +1,24 @@
 """When an index's statistics are fitted again, and from which images."""
 
+import hashlib
+
 import numpy as np
 
 from catalog.changes import chunks
-from catalog.models import Counter
+from catalog.models import Counter, Space
+from catalog.spaces import is_outdated
 from search import normalisation
 from search.builds import Index
 from search.engine import quadratic_transform
 from search.models import Statistics
 from segmentation.features import FEATURES
 from segmentation.fingerprint import first_of_each_kind
+from segmentation.jigsaw import settings as jigsaw
 from segmentation.segmenters import SEGMENTERS
 
 SAMPLE_IMAGES = 2_000
 SAMPLE_CANDIDATES = 10_000
+SMALL_IMAGES = 500  # Up to here a rebuild costs so little that every change gets one.
 SETTLED_IMAGES = 20_000  # Statistics from this many distinct images are not fitted again.
 SIGNATURE_FACTOR = 14  # A mean and a deviation for each of a window's seven regions.
 NEAR_DUPLICATE_CORRELATION = 0.95
@@ -23,30 +28,39 @@ def fresh_statistics(index: Index, importing: bool) -> Statistics | None:
     """The index's latest statistics, fitted now if they are due. None if it never had an image."""
     latest = index.statistics.last()
     if index.jigsaw:
-        return latest or _unnormalised(index)
-    if latest is None or _is_outgrown(latest, importing):
-        return _fit(index) or latest
+        return _unnormalised(index, latest)
+    # An outdated space only shrinks, and keeps the statistics of when it was whole.
+    if latest is None or (not is_outdated(index.space) and _is_due(latest, importing)):
+        return _fit(index, latest, importing) or latest
     return latest
 
 
-def _is_outgrown(statistics: Statistics, importing: bool) -> bool:
-    """Whether the collection has doubled since the fit or, once imports end, changed by a tenth."""
+def _is_due(statistics: Statistics, importing: bool) -> bool:
+    """Fits in mid-import fall by chance, so none of them outlives the import."""
+    if statistics.provisional and not importing:
+        return True
     if statistics.distinct >= SETTLED_IMAGES:
         return False
     changes = statistics.space.changes.filter(number__gt=statistics.log_position).count()
-    return changes >= statistics.images * (1 if importing else 0.1)
+    if importing:
+        return changes >= statistics.images
+    return changes >= (1 if statistics.images <= SMALL_IMAGES else statistics.images / 10)
 
 
-def _unnormalised(index: Index) -> Statistics:
-    """Signatures are compared as they are, so this row only names the build."""
+def _unnormalised(index: Index, latest: Statistics | None) -> Statistics | None:
+    """Signatures are compared as they are, so this row only names the build, and the code that made it."""
+    source = f"signatures {jigsaw.MAP_VERSION}"
+    if (latest and latest.source == source) or not index.space.vectors.exists():
+        return latest
     fitted = normalisation.fit([np.zeros((1, SIGNATURE_FACTOR * index.space.size), np.float32)], "none")
+    arrays = Statistics.pack(fitted)
     return index.space.statistics.create(
-        variant=index.variant, log_position=0, images=0, distinct=0, arrays=Statistics.pack(fitted)
+        variant=index.variant, log_position=0, images=0, distinct=0, source=source, arrays=arrays
     )
 
 
-def _fit(index: Index) -> Statistics | None:
-    space, log_position = index.space, Counter.row().number
+def _sample(space: Space) -> tuple[list[bytes], int, int]:
+    """Packed vectors, chosen by content alone. Also how many images there are, and how many distinct ones."""
     rows = space.vectors.filter(image__file__isnull=False)
     # Hash order is a random one that does not depend on the order of import.
     in_order = rows.order_by("image__content_hash", "image__page")
@@ -55,25 +69,39 @@ def _fit(index: Index) -> Statistics | None:
     firsts = first_of_each_kind([bytes(mark) for _, mark in candidates], NEAR_DUPLICATE_CORRELATION)
     distinct = [candidates[place][0] for place in np.unique(firsts)]
     sample = [
-        space.unpack(data)
+        data
         for chunk in chunks(distinct[:SAMPLE_IMAGES])
         for data in in_order.filter(pk__in=chunk).values_list("data", flat=True)
     ]
+    images = rows.count()
+    return sample, images, images * len(distinct) // max(len(candidates), 1)
+
+
+def _fit(index: Index, latest: Statistics | None, importing: bool) -> Statistics | None:
+    space, log_position = index.space, Counter.row().number
+    sample, images, distinct = _sample(space)
     if not sample:
         return None
-    feature, images = FEATURES[space.feature], rows.count()
+    digest = hashlib.sha256()
+    for data in sample:
+        digest.update(data)
+    facts = {
+        "log_position": log_position,
+        "images": images,
+        "distinct": distinct,
+        "provisional": importing or Counter.row().number != log_position,
+        "source": digest.hexdigest(),
+    }
+    if latest and latest.source == facts["source"]:  # The same sample, so the build in use stays.
+        index.statistics.filter(pk=latest.pk).update(**facts)
+        return latest
+    feature = FEATURES[space.feature]
     form = feature.quadratic_form if index.quadratic else None
     fitted = normalisation.fit(
-        sample,
+        [space.unpack(data) for data in sample],
         feature.normalisation,
         then=None if form is None else quadratic_transform(form),
         static_regions=SEGMENTERS[space.segmenter].static_regions or 0,
         smooth=feature.smooths_drawn_parts and not space.is_static,
     )
-    return space.statistics.create(
-        variant=index.variant,
-        log_position=log_position,
-        images=images,
-        distinct=images * len(distinct) // len(candidates),
-        arrays=Statistics.pack(fitted),
-    )
+    return space.statistics.create(variant=index.variant, arrays=Statistics.pack(fitted), **facts)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, PlainSerializer
+from pydantic.json_schema import SkipJsonSchema
 
 
 class Match(BaseModel):
@@ -15,6 +16,7 @@ class Match(BaseModel):
     features: dict[str, float] = Field(default={}, exclude_if=lambda features: not features)
     # Jigsaw's: where the whole reference photo lies over the hit. It may overhang.
     frame: list[float] | None = Field(default=None, exclude_if=lambda frame: frame is None)
+    map_version: SkipJsonSchema[int | None] = Field(default=None, exclude=True)  # Whose `region` it is.
 
 
 class Hit(NamedTuple):
@@ -29,8 +31,10 @@ class Found(NamedTuple):
     hits: list[Hit]  # Best first.
     matches: Callable[[Hit], list[Match]]  # Worked out only for the hits that are shown.
     mean_distance: float  # Between unrelated things.
-    indexed: int  # How many images have what the search needs.
     stats: dict[str, Any]
+    gap: float = 0.0  # From the query to what stood in for it, in mean distances.
+    indexed: int = 0  # How many images have what the search needs...
+    outdated: int = 0  # ...and how many of them only in an earlier version.
 
 
 class Result(BaseModel):

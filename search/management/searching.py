@@ -1,18 +1,22 @@
 """Turns the `search` command's options, or the lines of a batch file, into answers."""
 
+import io
 import json
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
 from django.core.management.base import OutputWrapper
-from pydantic import ValidationError
 
-from catalog.paths import typed_path
+from catalog.paths import readable, typed_path
 from search.answers import answer
+from search.management.batches import entries
 from search.planning import clicked_parts
-from search.query import Query, QueryError, explain
+from search.query import Query, QueryError
 from search.results import Answer
+from segmentation.encoder import ModelUnavailable
 
 
 def answer_options(
@@ -26,32 +30,29 @@ def answer_options(
 
 
 def answer_lines(path: str, defaults: dict[str, Any], out: OutputWrapper) -> None:
-    """One answer a line. A bad line gets ``{"error": ...}`` in its place, and stops nothing."""
-    try:
-        file = sys.stdin.buffer if path == "-" else typed_path(path).open("rb")
-    except OSError as error:
-        raise CommandError(f"Cannot read {path}: {error.strerror}.") from error
-    errors = []
-    with file:
-        for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            try:
-                out.write(answer(_parse(line, defaults)).model_dump_json())
-            except QueryError as error:
-                errors.append(f"Line {number}: {error}")
-                out.write(json.dumps({"error": errors[-1]}))
-            out.flush()
+    """One answer a line. A bad Query gets ``{"error": ...}`` in its place, and stops nothing."""
+    name, folder = ("Standard input", Path()) if path == "-" else (readable(path), typed_path(path).parent)
+    errors, count = [], 0
+    for entry in entries(_lines(path, name)):
+        count += 1
+        try:
+            out.write(answer(entry.query(defaults, folder)).model_dump_json())
+        except (QueryError, ModelUnavailable) as error:
+            errors.append(f"{entry.place}: {error}")
+            out.write(json.dumps({"error": errors[-1]}))
+        out.flush()
+    if not count:
+        raise CommandError(f"{name} is empty: it holds no Query.")
     if errors:
         raise CommandError("\n".join([f"{len(errors)} of the queries could not be answered.", *errors[:10]]))
 
 
-def _parse(line: bytes, defaults: dict[str, Any]) -> Query:
+def _lines(path: str, name: str) -> Iterator[str]:
     try:
-        fields = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise QueryError(f"Expected one JSON Query on the line, in UTF-8 ({error}).") from error
-    try:
-        return Query.model_validate(defaults | fields if isinstance(fields, dict) else fields)
-    except ValidationError as error:
-        raise QueryError(explain(error)) from error
+        file = sys.stdin.buffer if path == "-" else typed_path(path).open("rb")
+        with io.TextIOWrapper(file, "utf-8-sig") as text:
+            yield from text
+    except OSError as error:
+        raise CommandError(f"Cannot read {name}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise CommandError(f"{name} is not UTF-8 text. Save it again with the encoding UTF-8.") from error

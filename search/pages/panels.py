@@ -8,7 +8,7 @@ from django.utils.formats import date_format
 from pydantic import ValidationError
 
 from catalog.models import Space
-from catalog.spaces import BLOCKS, is_current
+from catalog.spaces import BLOCKS, is_known
 from search import address, saving
 from search.pages.shown import preset_of
 from search.planning import segmenter_of
@@ -170,7 +170,7 @@ class RegionSettings(Panel):
         for name, label in _HINT_NAMES.items():
             self.fields[name] = forms.BooleanField(label=label, required=False)
 
-        spaces = filter(is_current, Space.objects.exclude(segmenter=BLOCKS).order_by("segmenter", "feature"))
+        spaces = filter(is_known, Space.objects.exclude(segmenter=BLOCKS).order_by("segmenter", "feature"))
         offered = [FeatureUse(name=space.feature, segmenter=space.segmenter) for space in spaces]
         in_use = self._by_key(query.features or self._presets_own())
         self.uses = in_use | {key: use for key, use in self._by_key(offered).items() if key not in in_use}

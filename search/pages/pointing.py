@@ -19,7 +19,7 @@ from catalog.spaces import indexed_presets, presets_of
 from catalog.templatetags.photos import preview_url
 from search import address, references, visitors
 from search.masks import part_weights
-from search.pages.common import explains_refusals, visible_photo
+from search.pages.common import cause_for, explains_refusals, visible_photo
 from search.query import MAX_PARTS, MAX_REFERENCES, MAX_RELATED_PARTS, Part, Query, QueryError, Reference
 from segmentation import ree
 from segmentation.encoder import ModelUnavailable
@@ -229,7 +229,7 @@ def core(request: HttpRequest) -> HttpResponse:
         weights = references.source_of(reference, preset.segmenter).joint_weights(reference.parts)
         return JsonResponse({"core": core_area(weights)})
     except (QueryError, ModelUnavailable) as error:
-        return JsonResponse({"error": str(error)}, status=400)
+        return JsonResponse({"error": cause_for(request, error)}, status=400)
 
 
 urlpatterns = [

@@ -1,6 +1,7 @@
 """References and hits as pages show them: photos with outlines, and where their links lead."""
 
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +10,7 @@ from django.urls import reverse
 from catalog import tags
 from catalog.models import Image, RegionMap
 from catalog.preset_names import get_preset
+from catalog.spaces import newest_first
 from catalog.templatetags.photos import preview_url
 from search import address, outlines, visitors
 from search.outlines import N_COLOURS, Outline
@@ -21,7 +23,6 @@ from segmentation import regions
 from segmentation.decode import WORKING_SIDE, fit
 from segmentation.jigsaw.core_area import core_area
 from segmentation.presets import Preset
-from segmentation.segmenters import SEGMENTERS
 
 SHOWN_DUPLICATES = 24
 
@@ -139,16 +140,22 @@ def shown_hits(results: list[Result], query: Query, references: list[ShownRefere
     duplicates = {result.image: result.duplicates[:SHOWN_DUPLICATES] for result in results}
     images = Image.objects.visible().select_related("file").in_bulk(set(ids).union(*duplicates.values()))
     segmenter, tagged = segmenter_of(query), tags.of(ids)
-    rows = RegionMap.objects.filter(image__in=ids, segmenter=segmenter, version=SEGMENTERS[segmenter].version)
-    maps = {} if preset_of(query).jigsaw else {row.image_id: row.unpack() for row in rows}
+    maps = defaultdict(list)
+    if not preset_of(query).jigsaw:
+        for row in newest_first(RegionMap.objects.filter(image__in=ids, segmenter=segmenter)):
+            maps[row.image_id].append(row)
     hits = []
     for result in results:
         if image := images.get(result.image):  # A photo may go between the search and this query.
-            photo, region_map = Photo.of(image, f"hit{image.pk}"), maps.get(image.pk)
+            # The index may still hold the regions of an outdated map, which no query can name.
+            versions = {match.map_version for match in result.matches}
+            matched = [row for row in maps[image.pk] if row.version in versions or not versions][:1]
+            by_regions = segmenter == preset_of(query).segmenter and matched == maps[image.pk][:1]
+            photo, region_map = Photo.of(image, f"hit{image.pk}"), matched[0].unpack() if matched else None
             for match in result.matches:
                 photo.outlines += _outlines(match, references[match.reference], photo, region_map)
             others = [images[pk] for pk in duplicates[image.pk] if pk in images]
-            again = _again(result, query, by_regions=segmenter == preset_of(query).segmenter)
+            again = _again(result, query, by_regions)
             hits.append(Hit(result, image, photo, region_map, again, tagged.get(image.pk, []), others))
     return hits
 

@@ -63,6 +63,11 @@ class Command(RbirCommand):
                 self.stderr.write(
                     f"Photos left out, as they are not indexed with this preset: {unindexed:,}."
                 )
+            if outdated := found.stats["outdated"]:
+                self.stderr.write(
+                    f"Photos searched only roughly, as an earlier version indexed them: {outdated:,}. "
+                    "`serve` or `import_images` indexes them again."
+                )
         elif parts or options["regions"]:
             raise CommandError("With --batch, each line gives its own parts.")
         else:
