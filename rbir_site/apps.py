@@ -1,4 +1,4 @@
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 from django.conf import settings
 from django.contrib.admin import apps as admin_apps
 from django.db.models.signals import post_migrate
@@ -16,7 +16,7 @@ class SiteConfig(AppConfig):
     name = "rbir_site"
 
     def ready(self) -> None:
-        post_migrate.connect(_add_groups, sender=self.apps.get_app_config("auth"))
+        post_migrate.connect(_add_groups, sender=apps.get_app_config("auth"))
         # Importing Celery takes longer than a search, so only installations that use it pay.
         if settings.BROKER_URL:
             import rbir_site.celery  # noqa: F401

@@ -33,9 +33,8 @@ class Gate(MiddlewareMixin):
         if "api" not in namespaces:
             return render(request, "413.html", {"cause": _TOO_LARGE}, status=413)
         # The API's views need no role here: they check a token and its role before they read a body.
-        return (
-            None if "Authorization" in request.headers else JsonResponse({"detail": _TOO_LARGE}, status=413)
-        )
+        has_token = request.headers.get("Authorization", "").lower().startswith("bearer ")
+        return None if has_token else JsonResponse({"error": _TOO_LARGE}, status=413)
 
 
 def _is_too_large(request: HttpRequest) -> bool:

@@ -16,7 +16,7 @@ class Network:
     @property
     def is_shared(self) -> bool:
         """Whether people on other machines can reach the server."""
-        return bool(self.origin) or not self.listen.is_loopback
+        return bool(self.origin or self.proxy) or not self.listen.is_loopback
 
     @property
     def listen_host(self) -> str:

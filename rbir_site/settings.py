@@ -2,7 +2,7 @@
 
 import os
 from datetime import timedelta
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -106,9 +106,7 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 # As an installed app, django-ninja would be imported by every command.
-_ninja = find_spec("ninja")
-assert _ninja and _ninja.origin
-STATICFILES_DIRS = [_assets / "static", Path(_ninja.origin).with_name("static")]
+STATICFILES_DIRS = [_assets / "static", str(distribution("django-ninja").locate_file("ninja/static"))]
 WHITENOISE_USE_FINDERS = True
 MEDIA_ROOT = DATA_DIR / "media"
 STORAGES = {

@@ -13,6 +13,8 @@ atexit.register(shutil.rmtree, os.environ["RBIR_DATA_DIR"], ignore_errors=True)
 from rbir_site.settings import *  # noqa: E402, F403
 from rbir_site.settings import DATA_DIR, DATABASES  # noqa: E402
 
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # The real one is slow on purpose.
+
 # A file, as in use, so that threads and the live server get connections of their own.
 DATABASES["default"]["TEST"] = {"NAME": DATA_DIR / "test.sqlite3"}
 DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"

@@ -16,7 +16,7 @@ QUIET = [
 ]
 # In every frame, and also for violations that leave nothing in the console.
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) => console.error(
-    `CSP: ${event.violatedDirective} blocked ${event.blockedURI} at ${event.sourceFile}:${event.lineNumber}`))"""
+    `CSP: ${event.violatedDirective} blocked ${event.blockedURI} in ${event.sourceFile}`))"""
 
 
 @pytest.fixture(scope="module")
