@@ -1,24 +1,41 @@
-"""Compares a folder with the catalogue, and queues what is new, changed or incomplete."""
+"""Brings a library's rows in step with its folder, and queues what is new, changed or incomplete."""
 
 import logging
+import time
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 from django.conf import settings
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
 
-from catalog import jobs, workers
-from catalog.changes import changing, chunks, forget_samples, set_missing
-from catalog.models import File, Image, Job, Library
-from catalog.paths import readable
+from catalog import jobs, relocation, scan_leases, workers
+from catalog.changes import (
+    changing,
+    chunks,
+    delete_orphans,
+    forget_files,
+    forget_samples,
+    set_missing,
+    settle,
+)
+from catalog.estimate import check_room, estimate
+from catalog.models import File, Job, Library
+from catalog.paths import printable, readable
+from catalog.scan_leases import Report
 from catalog.spaces import fetch_models, spaces_of
-from catalog.walk import Found, Walk
+from catalog.survey import Pair, Row, Survey, broken_files, lacking_files, survey
+from catalog.walk import Found, Walk, shot_of
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 OUTCOMES = ("indexed", "unchanged", "duplicate", "skipped", "failed")
+SHOWN_UNREADABLE = 20
+BREATH_SECONDS = 0.02
+UNMOUNTED = "A share was mounted here, and is not now"
 
 
 @dataclass
@@ -28,117 +45,263 @@ class Import:
     decided: Counter[str] = field(default_factory=Counter)
     queued: list[int] = field(default_factory=list)
     failed_before: list[int] = field(default_factory=list)
+    twins: set[int] = field(default_factory=set)  # Those of `queued` that are another library's rows.
+    report: Report = field(default_factory=Report)
 
     def counts(self) -> dict[str, int]:
         outcomes = self.decided.copy()
-        for chunk in chunks(self.queued):
+        for chunk in chunks([pk for pk in self.queued if pk not in self.twins]):
             outcomes.update(File.objects.filter(pk__in=chunk).values_list("status", flat=True))
         outcomes["failed"] += outcomes.pop(File.Status.UNREADABLE, 0)
         return {"found": outcomes.total()} | {outcome: outcomes[outcome] for outcome in OUTCOMES}
 
 
-class _Known(NamedTuple):
-    pk: int
-    size: int
-    mtime_ns: int
-    status: str
-    content_hash: str
-    missing: bool
-
-
 def folder_library(folder: Path, presets: list[str] | None) -> Library:
-    """The folder's library, with these presets added. With none named, a new one gets the default.
+    """The folder's library, whose next scan adds these presets. With none named, a new one gets the default.
 
     Raises ModelUnavailable before anything is changed.
     """
-    root = str(folder.resolve())
-    known = Library.objects.filter(root=root).values_list("presets", flat=True).first() or []
-    presets = presets or known or settings.PRESETS
-    fetch_models(known + presets)
-    library, _ = Library.objects.get_or_create(root=root)
-    library.add_presets(presets)
+    root = folder.resolve()
+    library = Library.objects.filter(root=str(root)).first() or relocation.moved_to(root)
+    if library is None:
+        presets = presets or settings.PRESETS
+        fetch_models(presets)
+        library, _ = Library.objects.get_or_create(root=str(root), defaults={"presets": presets})
+    fetch_models([*library.presets, *(presets or [])])
+    if library.root != str(root):
+        logger.warning("The library %s has moved to %s.", printable(str(library)), printable(readable(root)))
+        relocation.move(library, root)
+    ask_presets(library, presets or [])
     return library
+
+
+@changing()
+def ask_presets(library: Library, presets: Iterable[str]) -> None:
+    library.refresh_from_db(fields=["presets", "asked_presets"])
+    asked = dict.fromkeys([*library.asked_presets, *presets])
+    library.asked_presets = [name for name in asked if name not in library.presets]
+    library.save(update_fields=["asked_presets"])
 
 
 def turn_on(library: Library, presets: Iterable[str]) -> int:
     """Add presets to a library, and queue the files that lack them. Returns how many that is."""
-    if not library.add_presets(presets):
+    if set(presets := list(presets)) <= set(library.presets):
         return 0
-    incomplete = _incomplete_contents(library)
-    files = library.files.filter(missing=False).values_list("pk", "content_hash", "status")
-    # A worker that holds a queued file has read the old presets, so that file is queued afresh too.
-    stale = [pk for pk, content, status in files if content in incomplete or status == File.Status.QUEUED]
-    jobs.enqueue(stale, Job.Priority.REINDEX)
+    with changing():
+        library.refresh_from_db(fields=["presets"])
+        library.add_presets(presets)
+        # A worker that holds a file has read the old presets.
+        for job in Job.objects.filter(file__library=library).exclude(holder=""):
+            jobs.enqueue([job.pk], Job.Priority(job.priority))
+    lacking = set().union(*lacking_files(library, spaces_of(library.presets)).values())
+    lacking -= set(library.files.filter(missing=True).values_list("pk", flat=True))
+    _queue_unless_queued(sorted(lacking), Job.Priority.REINDEX)
     workers.wake()
-    return len(stale)
+    return len(lacking)
 
 
-def scan(library: Library) -> Import:
-    walk = Walk(Path(library.root), settings.DATA_DIR)
-    result, unseen = register(library, walk)
-    result.decided["skipped"] += walk.skipped
-    for path, cause in walk.unreadable.items():
-        logger.warning("Could not look into %s: %s", readable(walk.root / path), cause)
+def scan(library: Library, say: Callable[[str], None] = logger.info, holder: str = "") -> Import:
+    """Returns once the work is queued. `say` gets the estimate, and `holder` is a lease already claimed.
+
+    Raises NoRoom or ModelUnavailable before anything is changed.
+    """
+    holder = holder or scan_leases.claim(Library.objects.filter(pk=library.pk))
+    with scan_leases.holding(library, holder) as report:
+        library.refresh_from_db()
+        presets = list(dict.fromkeys([*library.presets, *library.asked_presets]))
+        if library.kind == Library.Kind.FOLDER:
+            plan = _survey_folder(library, presets, report)
+        else:  # Nobody else writes to these, so there is only the presets to see to.
+            plan = Survey(lacking_files(library, spaces_of(presets)))
+        if report.offline:
+            relocation.yield_to_copies(library)
+            result = Import()
+        else:
+            _admit(library, presets, plan, report)
+            if report.estimate:
+                say(report.estimate)
+            result = _apply(library, plan)
+    delete_orphans()  # Workers that finished meanwhile left it to us.
+    return replace(result, report=report)
+
+
+def register(library: Library, found: Iterable[Found]) -> None:
+    """Take these for all the library's files."""
+    _apply(library, survey(library, spaces_of(library.presets), found))
+
+
+def _survey_folder(library: Library, presets: list[str], report: Report) -> Survey:
+    walk = Walk(Path(library.root), settings.DATA_DIR, broken_files(library))
+    plan = Survey({}) if library.is_offline() else survey(library, spaces_of(presets), walk)
+    if library.is_offline():  # It may have gone half-way through.
+        report.offline = True
+        return Survey({})
     # What we could not look at is not missing, and its photos stay searchable.
-    if not library.is_offline():
-        unknown = tuple(f"{path}/" for path in walk.unreadable)
-        set_missing((pk for path, pk in unseen.items() if not f"{path}/".startswith(unknown)), True)
+    unknown = walk.unreadable | dict.fromkeys(walk.bare.intersection(library.mounts) - walk.mounts, UNMOUNTED)
+    prefixes = tuple(f"{path}/" if path else "" for path in unknown)
+    plan.gone = [row for row in plan.gone if not f"{row.path}/".startswith(prefixes)]
+    library.mounts = sorted(
+        walk.mounts | {path for path in library.mounts if f"{path}/".startswith(prefixes)}
+    )
+    library.mounts = [path for path in library.mounts if readable(path) == path]  # JSON holds only text.
+    library.save(update_fields=["mounts"])
+
+    plan.decided["skipped"] += walk.skipped.total()
+    report.found, report.new, report.changed = plan.found(), len(plan.new), len(plan.changed)
+    report.moved, report.gone, report.skipped = len(plan.moved), len(plan.gone), walk.skipped.most_common()
+    report.unreadable = [(readable(path), cause) for path, cause in unknown.items()][:SHOWN_UNREADABLE]
+    report.more_unreadable = len(unknown) - len(report.unreadable)
+    return plan
+
+
+def _admit(library: Library, presets: list[str], plan: Survey, report: Report) -> None:
+    """Turn the asked presets on, if all fits. Those that are refused must not hold up later scans."""
+    asked = library.asked_presets
+    try:
+        report.estimate = check_room(estimate(presets, plan))
+        fetch_models(asked)
+    except Exception:
+        _drop_asked(library, asked)
+        raise
+    turn_on(library, asked)
+    _drop_asked(library, asked)
+
+
+def _drop_asked(library: Library, presets: list[str]) -> None:
+    if presets:
+        with changing():
+            library.refresh_from_db(fields=["asked_presets"])
+            library.asked_presets = [name for name in library.asked_presets if name not in presets]
+            library.save(update_fields=["asked_presets"])
+
+
+def _apply(library: Library, plan: Survey) -> Import:
+    """Every step can be done twice, and a scan that is cut short between two finds the rest next time."""
+    result = Import(plan.decided, failed_before=plan.failed)
+    if plan.new and library.kind != Library.Kind.SAMPLES:
+        forget_samples()
+    paused = Job.objects.filter(file__library=library, holder="").exclude(pause="")
+    if paused.exists():  # The folder is there and the disk has room, so the cause may have passed.
+        paused.update(pause="", free_at=timezone.now())
+    set_missing(plan.returned, False)
+    for pairs in _in_turns(plan.restamped):
+        _restamp(library, pairs)
+    result.twins = _tell_overlapping(library, plan)
+    for pairs in _in_turns(plan.moved + plan.changed):
+        result.queued += _queue_changed(library, pairs, plan.relieved)
+    for items in _in_turns(plan.new):
+        result.queued += _queue_new(library, items, plan.relieved)
+        workers.wake()
+    for is_lacking, priority in [(False, Job.Priority.IMPORT), (True, Job.Priority.REINDEX)]:
+        file_ids = [row.pk for row in plan.unfinished if (row.status in File.SETTLED) == is_lacking]
+        _queue_unless_queued(file_ids, priority)
+        result.queued += file_ids
+    result.queued += result.twins
+    set_missing((row.pk for row in plan.gone), True)
+    _forget_superfluous(library, plan)
+    if result.queued:
+        workers.wake()
     return result
 
 
-def register(library: Library, found: Iterable[Found]) -> tuple[Import, dict[str, int]]:
-    """Queue the found files that need work. Also gives the ids of the files not found, by path."""
-    known = {path: _Known(*rest) for path, *rest in library.files.values_list("path", *_Known._fields)}
-    incomplete = _incomplete_contents(library)
-    result = Import()
-    stream = iter(found)
-    # Chunk by chunk, so that workers start while a large tree is still being walked.
-    while chunk := list(islice(stream, 500)):
-        new, stale, returned = [], [], []
-        for item in chunk:
-            row = known.pop(item.path, None)
-            if row is None:
-                new.append(item)
-            elif _needs_work(row, item) or row.content_hash in incomplete:
-                stale.append(row.pk)
-            else:
-                settled = row.status in (File.Status.FAILED, File.Status.SKIPPED)
-                result.decided[row.status if settled else "unchanged"] += 1
-                result.failed_before += [row.pk] * (row.status == File.Status.FAILED)
-                returned += [row.pk] * row.missing
-        set_missing(returned, False)
-        if new or stale:
-            if library.kind != Library.Kind.SAMPLES:
-                forget_samples()
-            result.queued += _queue(library, new, stale)
-            workers.wake()
-    return result, {path: row.pk for path, row in known.items() if not row.missing}
+def _in_turns(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Chunks with a pause between them, since SQLite keeps no queue and would starve the other writers."""
+    for number, chunk in enumerate(chunks(items)):
+        time.sleep(BREATH_SECONDS if number else 0)
+        yield chunk
 
 
-def _needs_work(row: _Known, item: Found) -> bool:
-    unfinished = row.status in (File.Status.QUEUED, File.Status.UNREADABLE)
-    return unfinished or (row.size, row.mtime_ns) != (item.size, item.mtime_ns)
+def _queue_unless_queued(file_ids: list[int], priority: Job.Priority) -> None:
+    """A job that is there keeps its priority, its attempts and its worker."""
+    for chunk in chunks(file_ids):
+        idle = File.objects.filter(pk__in=chunk, job=None).values_list("pk", flat=True)
+        if idle.exists():
+            with changing():
+                jobs.enqueue(idle, priority)
+            time.sleep(BREATH_SECONDS if len(file_ids) > len(chunk) else 0)
 
 
-def _incomplete_contents(library: Library) -> set[str]:
-    """The hashes of the images that lack vectors for one of the library's presets."""
-    wanted = Image.objects.filter(removed_at=None)
-    return {
-        content_hash
-        for space in spaces_of(library.presets)
-        for content_hash in wanted.exclude(vectors__space=space).values_list("content_hash", flat=True)
-    }
+def _file(library: Library, item: Found) -> File:
+    return File(library=library, name=readable(item.path), **item._asdict())
+
+
+def _write(library: Library, items: Iterable[Found], fields: list[str]) -> None:
+    # An upsert is many times quicker than bulk_update.
+    files = [_file(library, item) for item in items]
+    File.objects.bulk_create(
+        files, update_conflicts=True, unique_fields=["library", "path"], update_fields=fields
+    )
 
 
 @changing()
-def _queue(library: Library, new: list[Found], stale: list[int]) -> list[int]:
-    rows = File.objects.bulk_create(
-        [File(library=library, name=readable(item.path), **item._asdict()) for item in new],
-        # Another import of the same folder may have added some since we looked.
-        update_conflicts=True,
-        unique_fields=["library", "path"],
-        update_fields=["name"],
-    )
-    file_ids = stale + [row.pk for row in rows]
-    jobs.enqueue(file_ids, Job.Priority.IMPORT)
+def _restamp(library: Library, pairs: Sequence[Pair]) -> None:
+    kept = set(File.objects.filter(pk__in=[row.pk for row, _ in pairs]).values_list("path", flat=True))
+    _write(library, (item for _, item in pairs if item.path in kept), ["ctime_ns"])
+
+
+def _queue_changed(library: Library, pairs: Sequence[Pair], relieved: dict[str, Row]) -> list[int]:
+    items = [item for _, item in pairs]
+    with changing() as changed:
+        rows = library.files.filter(path__in=[item.path for item in items])
+        taken = set(rows.values_list("path", flat=True))  # Another scan may have been here since we looked.
+        moved = [(row, item) for row, item in pairs if item.path not in taken]
+        for row, item in moved:
+            File.objects.filter(pk=row.pk).update(path=item.path, name=readable(item.path))
+        # With the stat stored now, a file that is set aside unread is not queued again at every scan.
+        _write(library, items, ["size", "mtime_ns", "ctime_ns"])
+        _relieve(library, items, relieved)
+        file_ids = list(rows.values_list("pk", flat=True))
+        jobs.enqueue(file_ids, Job.Priority.IMPORT)
+        changed |= settle(row.content_hash for row, _ in moved)
     return file_ids
+
+
+@changing()
+def _queue_new(library: Library, items: Sequence[Found], relieved: dict[str, Row]) -> list[int]:
+    rows = library.files.filter(path__in=[item.path for item in items])
+    taken = dict(rows.values_list("path", "pk"))
+    files = File.objects.bulk_create(_file(library, item) for item in items if item.path not in taken)
+    _relieve(library, items, relieved)
+    jobs.enqueue([file.pk for file in files], Job.Priority.IMPORT)
+    return [*taken.values(), *(file.pk for file in files)]
+
+
+def _relieve(library: Library, items: Iterable[Found], relieved: dict[str, Row]) -> None:
+    """The arriving file inherits tags and saved searches, as if it had overwritten the other."""
+    for item in items:
+        if row := relieved.get(item.path):
+            library.files.filter(path=item.path, former_hash="").update(former_hash=row.content_hash)
+            set_missing([row.pk], True)
+
+
+def _forget_superfluous(library: Library, plan: Survey) -> None:
+    """Drop the rows of RAWs that a JPEG now stands for, and of files that turned out to have moved."""
+    raws = [row.pk for row in plan.relieved.values() if shot_of(row.path)[2]]
+    for chunk in chunks(raws):
+        forget_files(File.objects.filter(pk__in=chunk))
+    present = File.objects.filter(content_hash=OuterRef("content_hash"), missing=False, library=library)
+    moved = (
+        library.files.filter(missing=True, former_hash="").exclude(content_hash="").filter(Exists(present))
+    )
+    if moved.exists():
+        forget_files(moved)
+
+
+def _tell_overlapping(library: Library, plan: Survey) -> set[int]:
+    """Libraries inside or around this one must not go on showing what a file held. Gives the queued ids."""
+    root, queued = Path(library.root), set()
+    changed = [row.path for row, _ in plan.changed]
+    gone = [row.path for row in plan.gone] + [row.path for row, _ in plan.moved]
+    for other in Library.objects.filter(kind=Library.Kind.FOLDER).exclude(pk=library.pk):
+        if root.is_relative_to(other.root) or Path(other.root).is_relative_to(root):
+            set_missing(_ids_in(other, root, gone), True)
+            queued |= set(_ids_in(other, root, changed))
+    jobs.enqueue(sorted(queued), Job.Priority.IMPORT)
+    return queued
+
+
+def _ids_in(library: Library, root: Path, paths: list[str]) -> list[int]:
+    places = (root / path for path in paths)
+    inside = [str(place.relative_to(library.root)) for place in places if place.is_relative_to(library.root)]
+    rows = (library.files.filter(path__in=chunk) for chunk in chunks(inside))
+    return [pk for chunk in rows for pk in chunk.values_list("pk", flat=True)]

@@ -4,10 +4,10 @@ A file also gets other content when files are renumbered. The old content then t
 name, and its tags stay with it.
 """
 
-from django.db.models import QuerySet
+from django.db.models import Exists, QuerySet
 
 from catalog import lookups
-from catalog.models import File, Image, Tagging
+from catalog.models import File, Image, Library, Tagging
 from catalog.signals import images_superseded
 
 
@@ -24,12 +24,15 @@ def note_overwrite(file: File, new_content: str) -> None:
         return
     if _looks(former) == _looks(new_content):  # Only the metadata was edited.
         _hand_on(former, new_content)
+        _keep_removed(former, new_content)
     else:
         file.former_hash = former
 
 
 def undecided() -> QuerySet[File]:
-    return File.objects.exclude(former_hash="").exclude(content_hash="")
+    """None while a scan is unfinished: the former content may be in a file that it has yet to queue."""
+    scanning = Library.objects.exclude(scan_holder="")
+    return File.objects.exclude(former_hash="").exclude(content_hash="").filter(~Exists(scanning))
 
 
 def decide(file: File) -> None:
@@ -46,6 +49,12 @@ def _taggings(content: str) -> QuerySet[Tagging]:
 
 def _looks(content: str) -> list[bytes]:
     return [bytes(image.fingerprint) for image in Image.objects.filter(content_hash=content).order_by("page")]
+
+
+def _keep_removed(former: str, content: str) -> None:
+    removed = Image.objects.filter(content_hash=former).exclude(removed_at=None)
+    for page, removed_at in removed.values_list("page", "removed_at"):
+        Image.objects.filter(content_hash=content, page=page, removed_at=None).update(removed_at=removed_at)
 
 
 def _hand_on(former: str, content: str) -> None:

@@ -2,12 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from segmentation.decode import IMAGE_SUFFIXES
+from segmentation.decode import IMAGE_SUFFIXES, RAW_ADVICE, RAW_SUFFIXES
 
 # Thumbnails, snapshots and bins that NAS and desktop systems keep among people's files.
 SYSTEM_FOLDERS = {
@@ -21,23 +24,72 @@ SYSTEM_FOLDERS = {
     "lost+found",
     "system volume information",
 }
-_TYPE_SUFFIX = re.compile(r"\.([a-z][a-z0-9]{1,5}|3gp|3fr|7z)$")
+_TYPE = re.compile(r"[a-z][a-z0-9]{1,5}|3gp|3fr|7z")
+
+# What is skipped is counted by its suffix, or as one of these.
+HIDDEN = "hidden"
+NO_FILE = "link or special file"
+BESIDE = "RAW beside its JPEG"
 
 
 class Found(NamedTuple):
     path: str  # Relative to the root.
     size: int
     mtime_ns: int
+    ctime_ns: int
 
 
 def claims_to_be_image(name: str) -> bool:
     return Path(name).suffix.lower() in IMAGE_SUFFIXES
 
 
-def _may_be_image(name: str) -> bool:
-    """A name that gives no type, such as ``scan`` or ``Mr. Jones 1.2``, leaves it to the content."""
-    suffix = _TYPE_SUFFIX.search(name.lower())
-    return not name.startswith(".") and (suffix is None or suffix.group() in IMAGE_SUFFIXES)
+def shot_of(path: str) -> tuple[str, str, bool]:
+    """The folder and stem that a RAW shares with its JPEG, and whether this is the RAW."""
+    folder, _, name = path.rpartition("/")
+    stem, _, ending = name.lower().rpartition(".")
+    return folder, stem or name, f".{ending}" in RAW_SUFFIXES
+
+
+@lru_cache(1024)
+def _suffix(ending: str) -> str:
+    """An ending that gives no type, as in ``Mr. Jones 1.2``, leaves it to the content."""
+    ending = ending.lower()
+    return f".{ending}" if f".{ending}" in IMAGE_SUFFIXES or _TYPE.fullmatch(ending) else ""
+
+
+def raw_advice(skipped: Iterable[str]) -> str:
+    """How to have them read, if camera RAW is among the skipped types."""
+    return RAW_ADVICE if (RAW_SUFFIXES - IMAGE_SUFFIXES).intersection(skipped) else ""
+
+
+def _is_passed_by(folder: str) -> bool:
+    return folder.startswith(".") or folder.lower() in SYSTEM_FOLDERS
+
+
+def _suffix_of(path: str) -> str:
+    _, dot, ending = path.rpartition("/")[2].rpartition(".")
+    return dot and _suffix(ending)
+
+
+def skip_causes(paths: Iterable[str]) -> dict[str, str]:
+    """Which of these relative paths a walk would skip for their names, and why."""
+    suffixes = {path: _suffix_of(path) for path in paths}
+    causes = {}
+    for path, suffix in suffixes.items():
+        *folders, name = path.split("/")
+        if name.startswith(".") or any(map(_is_passed_by, folders)):
+            causes[path] = "A hidden or system file."
+        elif suffix and suffix not in IMAGE_SUFFIXES:
+            causes[path] = RAW_ADVICE if suffix in RAW_SUFFIXES else f"A {suffix} file is not a photo."
+    developed = {shot_of(path) for path, suffix in suffixes.items() if suffix and path not in causes}
+    for path, suffix in suffixes.items():
+        if suffix in RAW_SUFFIXES and (*shot_of(path)[:2], False) in developed:
+            causes[path] = f"A {BESIDE}."
+    return causes
+
+
+def _device(descriptor: int) -> int:
+    return os.fstat(descriptor).st_dev
 
 
 @dataclass
@@ -46,42 +98,91 @@ class Walk:
 
     root: Path
     ours: Path  # The data folder, which may lie inside.
-    skipped: int = 0
+    broken: Container[Found] = ()  # These give no image, so they do not stand for the RAW beside them.
+    skipped: Counter[str] = field(default_factory=Counter)  # By type.
     unreadable: dict[str, str] = field(default_factory=dict)  # Relative path: cause.
+    mounts: set[str] = field(default_factory=set)  # Folders on another device than their parents.
+    bare: set[str] = field(default_factory=set)  # Folders with nothing but hidden entries.
 
     def __iter__(self) -> Iterator[Found]:
-        folders = [""]
+        folders: list[tuple[str, int | None]] = [("", None)]
         while folders:
-            folder = folders.pop()
+            folder, outer_device = folders.pop()
             try:
-                with os.scandir(self.root / folder) as listing:
-                    entries = sorted(listing, key=lambda entry: entry.name)
-            except OSError as error:
-                self.unreadable[folder.rstrip("/")] = str(error.strerror)
-                continue
-            inner = []
-            for entry in entries:
+                # With a descriptor, each stat looks up one name and not the whole path.
+                descriptor = os.open(self.root / folder, os.O_RDONLY | os.O_DIRECTORY)
                 try:
-                    # A linked folder is either inside, and reached by its own name, or not ours to read.
-                    if entry.is_dir(follow_symlinks=False):
-                        inner += [f"{folder}{entry.name}/"] * self._enters(entry)
-                    elif self._takes(entry):
-                        stat = entry.stat()
-                        yield Found(folder + entry.name, stat.st_size, stat.st_mtime_ns)
-                    else:
-                        self.skipped += 1
+                    device = _device(descriptor)
+                    files, inner = self._list(descriptor, f"{folder}/" if folder else "")
+                finally:
+                    os.close(descriptor)
+            except OSError as error:
+                self.unreadable[folder] = str(error.strerror)
+                continue
+            if outer_device not in (None, device):
+                self.mounts.add(folder)
+            folders += [(path, device) for path in reversed(inner)]
+            yield from files
+
+    def _list(self, descriptor: int, prefix: str) -> tuple[list[Found], list[str]]:
+        """One folder's files and folders. A rescan spends most of its time in this loop."""
+        with os.scandir(descriptor) as listing:
+            entries = sorted(listing, key=attrgetter("name"))
+        if all(entry.name[0] == "." for entry in entries):
+            self.bare.add(prefix[:-1])
+        files, raws, inner = [], [], []
+        for entry in entries:
+            name = entry.name
+            _, dot, ending = name.rpartition(".")
+            suffix = dot and _suffix(ending)
+            try:
+                # A linked folder is either inside, and reached by its own name, or not ours to read.
+                if entry.is_dir(follow_symlinks=False):
+                    inner += [prefix + name] * self._enters(prefix, name)
+                elif name[0] == ".":
+                    self.skipped[HIDDEN] += 1
+                elif suffix and suffix not in IMAGE_SUFFIXES and suffix not in RAW_SUFFIXES:
+                    self.skipped[suffix] += 1
+                elif not (entry.is_file(follow_symlinks=False) or self._leads_inside(prefix + name)):
+                    self.skipped[NO_FILE] += 1
+                elif suffix in RAW_SUFFIXES:
+                    raws.append((entry, suffix))
+                else:
+                    stat = entry.stat()
+                    files.append(Found(prefix + name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+            except OSError as error:
+                self._passed_over(prefix + name, error)
+        if raws:
+            files += self._lone_raws(raws, files, prefix)
+        return files, inner
+
+    def _lone_raws(
+        self, raws: list[tuple[os.DirEntry[str], str]], others: list[Found], prefix: str
+    ) -> list[Found]:
+        developed = {
+            shot_of(item.path)[1] for item in others if _suffix_of(item.path) and item not in self.broken
+        }
+        lone = []
+        for entry, suffix in raws:
+            if shot_of(entry.name)[1] in developed:
+                self.skipped[BESIDE] += 1
+            elif suffix not in IMAGE_SUFFIXES:
+                self.skipped[suffix] += 1
+            else:
+                try:
+                    stat = entry.stat()
+                    lone.append(Found(prefix + entry.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
                 except OSError as error:
-                    self.unreadable[folder + entry.name] = str(error.strerror)
-            folders += reversed(inner)
+                    self._passed_over(prefix + entry.name, error)
+        return lone
 
-    def _enters(self, entry: os.DirEntry[str]) -> bool:
-        hidden = entry.name.startswith(".") or entry.name.lower() in SYSTEM_FOLDERS
-        return not hidden and Path(entry.path) != self.ours
+    def _passed_over(self, path: str, error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):  # That one went since its folder was listed.
+            self.unreadable[path] = str(error.strerror)
 
-    def _takes(self, entry: os.DirEntry[str]) -> bool:
-        if not _may_be_image(entry.name):
-            return False
-        if entry.is_symlink():
-            target = Path(os.path.realpath(entry.path))
-            return target.is_relative_to(self.root) and target.is_file()
-        return entry.is_file()
+    def _enters(self, prefix: str, name: str) -> bool:
+        return not _is_passed_by(name) and (name != self.ours.name or self.root / prefix / name != self.ours)
+
+    def _leads_inside(self, path: str) -> bool:
+        target = Path(os.path.realpath(self.root / path))
+        return target.is_relative_to(self.root) and target.is_file()

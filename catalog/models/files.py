@@ -80,6 +80,7 @@ class File(models.Model):
         FAILED = "failed"
         UNREADABLE = "unreadable"  # The fault may not be the file's, so each import tries again.
 
+    SETTLED = (Status.INDEXED, Status.UNCHANGED, Status.DUPLICATE)
     FAILURES = (Status.FAILED, Status.UNREADABLE)
 
     library = models.ForeignKey(Library, models.CASCADE, related_name="files")
@@ -107,9 +108,13 @@ class File(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def stored_name(self) -> str:
+        """An upload's name in the media store. Uploads of the same bytes differ only after a space."""
+        return f"{self.library.root}/{self.path.partition(' ')[0]}"
+
     def open(self) -> BinaryIO:
         """The original, for reading."""
-        location = Path(self.library.root, self.path)
         if self.library.kind == Library.Kind.UPLOADS:
-            return cast(BinaryIO, default_storage.open(str(location), "rb"))
-        return location.open("rb")
+            return cast(BinaryIO, default_storage.open(self.stored_name, "rb"))
+        return Path(self.library.root, self.path).open("rb")

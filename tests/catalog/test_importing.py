@@ -1,35 +1,23 @@
+import errno
 import os
 import shutil
+import time
 
 import PIL.Image
 import pytest
 
-from catalog import extraction, previews, samples
-from catalog.jobs import failed_files, reindex
-from catalog.models import File, Image, Library, Vectors
+from catalog import extraction, jobs, previews, relocation, samples, survey, tags, walk
+from catalog.importing import folder_library, scan
+from catalog.jobs import failed_files
+from catalog.models import File, Image, Job, Library, Vectors
+from tests.catalog.trees import counts, flat, red_and_blue, shown, tagged
 from tests.indexing import import_now, index_now
-
-NOTHING = dict.fromkeys(["indexed", "unchanged", "duplicate", "skipped", "failed"], 0)
-
-
-def counts(**outcomes):
-    return {"found": sum(outcomes.values())} | NOTHING | outcomes
-
-
-def flat(path, colour, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    PIL.Image.new("RGB", (48, 32), colour).save(path, **options)
-
-
-def shown():
-    return sorted(Image.objects.visible().values_list("file__name", flat=True))
 
 
 @pytest.fixture
-def folder(data_dir, tmp_path):
-    flat(tmp_path / "library" / "red.png", "red")
-    flat(tmp_path / "library" / "trip" / "blue.png", "blue")
-    return tmp_path / "library"
+def folder(data_dir, tmp_path, settings):
+    settings.PRESETS = ["whole"]
+    return red_and_blue(tmp_path / "library")
 
 
 def test_every_file_has_one_outcome(folder):
@@ -78,7 +66,7 @@ def test_a_renamed_folder_is_not_extracted_again(folder, monkeypatch):
     (folder / "trip").rename(folder / "holiday")
     monkeypatch.delattr(extraction, "decode")
 
-    assert import_now(folder) == counts(unchanged=1, duplicate=1)
+    assert import_now(folder) == counts(unchanged=2)
     assert shown() == ["holiday/blue.png", "red.png"]
     assert set(Image.objects.values_list("pk", flat=True)) == ids
 
@@ -183,17 +171,6 @@ def test_renumbered_files_keep_their_images(folder, monkeypatch):
     assert dict(Image.objects.visible().values_list("content_hash", "pk")) == ids
 
 
-def test_a_library_that_has_moved_is_read_from_its_new_place(folder, tmp_path):
-    import_now(folder)
-    folder.rename(tmp_path / "moved")
-    assert import_now(tmp_path / "moved") == counts(duplicate=2)
-    assert {image.file.library.root for image in Image.objects.all()} == {str(tmp_path / "moved")}
-
-    queued, left_out = reindex(File.objects.all())
-    assert len(queued) == 2
-    assert str(folder) in left_out
-
-
 def test_samples_get_every_preset_that_needs_no_further_download(data_dir, settings):
     settings.PRESETS = ["thesis"]
     samples.add()
@@ -203,3 +180,200 @@ def test_samples_get_every_preset_that_needs_no_further_download(data_dir, setti
     settings.PRESETS = ["objects"]
     samples.add()
     assert "same" in Library.objects.get().presets
+
+
+def tag(name):
+    tags.add([Image.objects.get(file__name=name).pk], "best")
+
+
+def overwrite_keeping_size_and_mtime(path, colour):
+    before = path.stat()
+    time.sleep(0.02)  # The kernel's clock for timestamps ticks slowly.
+    flat(path, colour)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+
+
+def test_skipped_files_are_counted_by_type(folder):
+    for name in ("a.MP4", "b.mp4", "red.xmp", "scan.pdf", "._red.png"):
+        (folder / name).write_text("x")
+    os.mkfifo(folder / "pipe.jpg")
+    assert import_now(folder) == counts(indexed=2, skipped=6)
+    by_type = {".mp4": 2, ".xmp": 1, ".pdf": 1, walk.HIDDEN: 1, walk.NO_FILE: 1}
+    assert dict(Library.objects.get().scan_report["skipped"]) == by_type
+
+
+def test_odd_names_are_text_in_pages(folder, owner_client):
+    names = ["caf\u00e9.png", "cafe\u0301.png", "<b>x.png", '"q".png', "=1+1.png"]
+    for number, name in enumerate(names):
+        flat(folder / name, (number, 99, 99))
+    assert import_now(folder) == counts(indexed=7)
+    assert set(names) < set(shown())
+    assert import_now(folder) == counts(unchanged=7)
+    page = owner_client.get("/").text
+    assert "&lt;b&gt;x.png" in page
+    assert "<b>x" not in page
+
+
+def test_an_unreadable_folder_hides_nothing_and_the_scan_goes_on(folder, monkeypatch):
+    import_now(folder)
+    flat(folder / "zoo" / "lime.png", "lime")
+    real = os.open
+
+    def refusing(path, *arguments, **options):  # No permission bit stops root.
+        if str(path).endswith("trip"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr(os, "open", refusing)
+    assert import_now(folder) == counts(indexed=1, unchanged=1)
+    assert shown() == ["red.png", "trip/blue.png", "zoo/lime.png"]
+    assert Library.objects.get().scan_report["unreadable"] == [["trip", "Permission denied"]]
+
+
+@pytest.mark.parametrize("is_share", [True, False])
+def test_an_emptied_subfolder_hides_its_photos_unless_it_was_a_share(folder, monkeypatch, is_share):
+    share = (folder / "trip").stat().st_ino
+    with monkeypatch.context() as patch:
+        patch.setattr(walk, "_device", lambda descriptor: is_share and os.fstat(descriptor).st_ino == share)
+        import_now(folder)
+    (folder / "trip" / "blue.png").unlink()
+    for _ in range(2):
+        import_now(folder)
+        assert shown() == ["red.png"] + ["trip/blue.png"] * is_share
+    (folder / "trip").rmdir()
+    import_now(folder)
+    assert shown() == ["red.png"]
+
+
+def test_an_overwrite_that_keeps_size_and_mtime_is_noticed(folder):
+    flat(folder / "a.bmp", "black")
+    import_now(folder)
+    overwrite_keeping_size_and_mtime(folder / "a.bmp", "lime")
+    assert import_now(folder) == counts(indexed=1, unchanged=2)
+    assert previews.working_copy(Image.objects.get(file__name="a.bmp"))[0, 0, 1] > 200
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_new_ctimes_on_the_whole_tree_cost_a_sample_unless_it_shows_edits(folder, monkeypatch, edited):
+    monkeypatch.setattr(survey, "MANY_FILES", 3)
+    monkeypatch.setattr(relocation, "SAMPLE_FILES", 2)
+    for number in range(6):
+        flat(folder / f"{number}.bmp", (number, 0, 0))
+    import_now(folder)
+    time.sleep(0.02)
+    for number in range(6):
+        (folder / f"{number}.bmp").chmod(0o600)
+        if edited:
+            overwrite_keeping_size_and_mtime(folder / f"{number}.bmp", (number, 99, 0))
+    assert len(scan(folder_library(folder, None)).queued) == 6 * edited
+    index_now()
+    monkeypatch.delattr(survey, "holds")
+    assert scan(folder_library(folder, None)).queued == []
+
+
+def test_moved_files_stay_searchable_and_keep_their_tags(folder):
+    import_now(folder)
+    tag("trip/blue.png")
+    tag("red.png")
+    (folder / "trip").rename(folder / "holiday")
+    scan(folder_library(folder, None))
+    assert tagged() == ["holiday/blue.png", "red.png"]  # No worker has run yet.
+
+    (folder / "red.png").rename(folder / "holiday" / "poppy.png")
+    import_now(folder)
+    assert tagged() == ["holiday/blue.png", "holiday/poppy.png"]
+    import_now(folder)
+    assert File.objects.count() == 2
+
+
+def test_a_rescan_leaves_queued_and_running_jobs_alone(folder, monkeypatch):
+    import_now(folder)
+    jobs.reindex(File.objects.all())
+    monkeypatch.setattr(jobs, "BATCH_SIZE", 1)
+    jobs.claim("a worker")
+    before = list(Job.objects.order_by("pk").values())
+    assert len(scan(folder_library(folder, None)).queued) == 2
+    assert list(Job.objects.order_by("pk").values()) == before
+
+
+def test_a_changed_file_that_kills_its_workers_is_not_queued_at_every_scan(folder):
+    import_now(folder)
+    flat(folder / "red.png", "lime")
+    scan(folder_library(folder, None))
+    while jobs.claim("a worker"):
+        jobs.expire("a worker")
+    assert scan(folder_library(folder, None)).counts() == counts(unchanged=1, failed=1)
+
+
+@pytest.mark.parametrize("scanned", ["", "trip"])
+def test_nested_libraries_give_one_hit_and_follow_each_other(folder, scanned):
+    flat(folder / "trip" / "black.png", "black")
+    import_now(folder / "trip")
+    assert import_now(folder) == counts(indexed=1, duplicate=2)
+    assert len(shown()) == 3
+
+    flat(folder / "trip" / "blue.png", "lime")
+    (folder / "trip" / "black.png").unlink()
+    assert import_now(folder / scanned)["found"] == (1 if scanned else 2)
+    colours = [previews.working_copy(image)[0, 0].argmax() for image in Image.objects.visible()]
+    assert sorted(colours) == [0, 1]
+
+
+class TestRawBesideJpeg:
+    @pytest.fixture
+    def shot(self, folder, monkeypatch):
+        """Files are read by content, so a PNG can play the RAW."""
+        monkeypatch.setattr(walk, "IMAGE_SUFFIXES", walk.IMAGE_SUFFIXES | walk.RAW_SUFFIXES)
+        flat(folder / "shot" / "DSC_1.NEF", "green", format="PNG")
+        return folder / "shot"
+
+    def test_they_are_one_hit(self, shot):
+        flat(shot / "dsc_1.jpg", "lime")
+        flat(shot / "other" / "DSC_1.NEF", "black", format="PNG")
+        assert import_now(shot) == counts(indexed=2, skipped=1)
+        assert shown() == ["dsc_1.jpg", "other/DSC_1.NEF"]
+
+    def test_tags_pass_between_them_as_the_jpeg_comes_and_goes(self, shot, tmp_path):
+        import_now(shot)
+        tag("DSC_1.NEF")
+        flat(shot / "DSC_1.jpg", "lime")
+        assert import_now(shot) == counts(indexed=1, skipped=1)
+        assert shown() == tagged() == ["DSC_1.jpg"]
+        assert File.objects.count() == Image.objects.count() == 1
+
+        (shot / "DSC_1.jpg").rename(tmp_path / "away")
+        import_now(shot)
+        assert shown() == tagged() == ["DSC_1.NEF"]
+        (tmp_path / "away").rename(shot / "DSC_1.jpg")
+        import_now(shot)
+        assert shown() == tagged() == ["DSC_1.jpg"]
+
+    def test_a_broken_jpeg_does_not_stand_for_the_raw(self, shot):
+        import_now(shot)
+        tag("DSC_1.NEF")
+        (shot / "DSC_1.jpg").write_bytes(b"\xff\xd8\xff")
+        import_now(shot)
+        import_now(shot)
+        assert shown() == tagged() == ["DSC_1.NEF"]
+        flat(shot / "DSC_1.jpg", "lime")
+        import_now(shot)
+        assert shown() == tagged() == ["DSC_1.jpg"]
+
+    def test_the_rules_on_names_alone_agree_with_the_walk(self, shot, tmp_path):
+        for name in (
+            "DSC_1.JPG",
+            "b.nef",
+            "b.xmp",
+            ".c.jpg",
+            "@eaDir/d.jpg",
+            "e",
+            "e.cr2",
+            "f 1.2",
+            "g/b.png",
+        ):
+            flat(shot / name, "red", format="PNG")
+        paths = {str(path.relative_to(shot)) for path in shot.rglob("*") if path.is_file()}
+        taken = {item.path for item in walk.Walk(shot, tmp_path)}
+        assert taken == {"DSC_1.JPG", "b.nef", "e", "e.cr2", "f 1.2", "g/b.png"}
+        assert set(walk.skip_causes(paths)) == paths - taken

@@ -1,0 +1,80 @@
+"""Who is scanning a library, and what the last scan found.
+
+Two scans of one folder do no harm. The lease only spares the work, and shows that a scan was cut short.
+"""
+
+import logging
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+
+from django.db import DatabaseError, connection
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from catalog.models import Library
+
+logger = logging.getLogger(__name__)
+LEASE = timedelta(seconds=15)
+
+
+@dataclass
+class Report:
+    problem: str = ""  # Why the scan changed nothing.
+    offline: bool = False
+    found: int = 0
+    new: int = 0
+    changed: int = 0
+    moved: int = 0
+    gone: int = 0
+    estimate: str = ""
+    skipped: list[tuple[str, int]] = field(default_factory=list)  # By type, the commonest first.
+    unreadable: list[tuple[str, str]] = field(default_factory=list)  # The first few paths, and the causes.
+    more_unreadable: int = 0
+
+
+def claim(libraries: QuerySet[Library]) -> str:
+    """Gives the holder's name, or "" if no row matches any more."""
+    holder = secrets.token_hex(16)
+    # A request that comes from now on needs a scan of its own: this one may have passed the change.
+    taken = libraries.update(scan_holder=holder, scan_free_at=timezone.now() + LEASE, scan_asked=False)
+    return holder if taken else ""
+
+
+@contextmanager
+def holding(library: Library, holder: str) -> Iterator[Report]:
+    """Keep the lease, and store the report at the end. An interrupted scan stays due."""
+    ours = Library.objects.filter(pk=library.pk, scan_holder=holder)
+    report, finished = Report(), threading.Event()
+    heartbeat = threading.Thread(target=_renew, args=[ours, finished], daemon=True)
+    heartbeat.start()
+    try:
+        yield report
+    except DatabaseError:  # It passes, so the scan is tried again when the lease has run out.
+        raise
+    except Exception as error:
+        _finish(ours, Report(problem=str(error) or repr(error)))
+        raise
+    else:
+        _finish(ours, report)
+    finally:
+        finished.set()
+        heartbeat.join()
+
+
+def _finish(ours: QuerySet[Library], report: Report) -> None:
+    now = timezone.now()
+    ours.update(scan_holder="", scan_free_at=now, scanned_at=now, scan_report=asdict(report))
+
+
+def _renew(ours: QuerySet[Library], finished: threading.Event) -> None:
+    while not finished.wait(LEASE.total_seconds() / 3):
+        try:
+            ours.update(scan_free_at=timezone.now() + LEASE)
+        except DatabaseError as error:
+            logger.warning("Could not renew a scan's lease: %s", error)
+        finally:
+            connection.close()
