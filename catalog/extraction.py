@@ -37,7 +37,7 @@ class Extraction:
     job: Job
     content_hash: str = ""
     pages: list[Page] = field(default_factory=list)
-    refusal: File.Status | None = None  # Set, with a cause, if the file gave no image.
+    refusal: File.Status | None = None  # Set, with a cause, if the file or one of its pages gave no image.
     cause: str = ""
 
     def refuse(self, status: File.Status, cause: str) -> None:
@@ -54,12 +54,10 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
                 stat = os.fstat(original.fileno())
                 file.size, file.mtime_ns = stat.st_size, stat.st_mtime_ns
             file.missing = False
+            pages = count_pages(original)  # Before hashing, so that a film or a huge file costs nothing.
+            original.seek(0)
             result.content_hash = content_hash(original)
-            for number in range(count_pages(original)):
-                on_page()
-                image = Image(content_hash=result.content_hash, page=number)
-                if page := _extract_page(original, image, spaces, job.force):
-                    result.pages.append(page)
+            _extract_pages(original, pages, result, spaces, on_page)
     except DecodeError as error:
         other_type = isinstance(error, NotAnImage) and not claims_to_be_image(file.name)
         result.refuse(File.Status.SKIPPED if other_type else File.Status.FAILED, str(error))
@@ -72,14 +70,38 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
     return result
 
 
+def _extract_pages(
+    original: BinaryIO, count: int, result: Extraction, spaces: list[Space], on_page: Callable[[], None]
+) -> None:
+    """A bad page is reported as the file's failure, and the other pages are indexed all the same."""
+    faults: dict[int, str] = {}
+    for number in range(count):
+        on_page()
+        image = Image(content_hash=result.content_hash, page=number)
+        try:
+            if page := _extract_page(original, image, spaces, result.job.force):
+                result.pages.append(page)
+        except DecodeError as error:
+            faults[number] = str(error)
+    if len(faults) == count:
+        raise DecodeError(faults[0])
+    if faults:
+        first = min(faults)
+        result.refusal = File.Status.FAILED
+        result.cause = (
+            f"{count - len(faults)} of {count} pages are indexed. Page {first + 1}: {faults[first]}"
+        )
+
+
 def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: bool) -> Page | None:
     if Image.objects.filter(content_hash=image.content_hash, page=image.page).exclude(removed_at=None):
         return None
     same_image = {"image__content_hash": image.content_hash, "image__page": image.page}
     stored = set(Vectors.objects.filter(**same_image).values_list("space", flat=True))
     if force:
-        # A new region map needs new vectors in every space, whichever library asked for them.
-        spaces = list({*spaces, *filter(is_current, Space.objects.filter(pk__in=stored))})
+        # A new region map needs new vectors in each of its spaces, whichever library asked for them.
+        sharing = Space.objects.filter(pk__in=stored, segmenter__in={space.segmenter for space in spaces})
+        spaces = list({*spaces, *filter(is_current, sharing)})
     elif not (spaces := [space for space in spaces if space.pk not in stored]):
         return None
 

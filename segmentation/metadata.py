@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import BinaryIO
@@ -11,7 +11,9 @@ from xml.etree import ElementTree
 
 from PIL import ExifTags, Image, IptcImagePlugin, PngImagePlugin
 
-from segmentation.decode import open_page
+from segmentation.decode import identify, open_page
+from segmentation.formats import boxes, tiff
+from segmentation.formats.raw import Raw
 
 MAX_XMP_BYTES = 2**21
 MAX_KEYWORDS = 200
@@ -44,17 +46,48 @@ def read_metadata(file: BinaryIO, page: int = 0) -> Metadata:
     dates: list[str] = []
     keywords: list[str] = []
     with suppress(Exception):
-        image = open_page(file, page)
-        if image.format == "PNG":
+        kind = identify(file)
+        for read in _raw_readers(file) if kind == "RAW" else _readers(file, kind, page):
             with suppress(Exception):
-                _read_late_chunks(file, image)
-        for read in (_exif, _xmp, _iptc):
-            with suppress(Exception):
-                its_dates, its_keywords = read(image)
-                dates += _texts(its_dates)
+                its_dates, its_keywords = read()
+                dates += filter(_moment, _texts(its_dates))
                 keywords += _texts(its_keywords)
+        if kind == "RAW" and not dates:
+            dates += _texts(_preview_dates(file))
     distinct = dict.fromkeys(keyword[:MAX_KEYWORD_LENGTH] for keyword in keywords)
     return Metadata(next(filter(None, map(_moment, dates)), None), list(distinct)[:MAX_KEYWORDS])
+
+
+def _readers(file: BinaryIO, kind: str, page: int) -> Iterator[Callable[[], _Fields]]:
+    image = open_page(file, kind, page)
+    with suppress(Exception):
+        if kind == "PNG":
+            _read_late_chunks(file, image)
+        elif kind == "JPEG2000":
+            image.info.update(boxes.read_info(file).items())
+    yield lambda: _exif(Image.Image.getexif(image))  # The PNG reader's own method decodes the pixels.
+    yield lambda: _xmp(image.info.get("xmp"))
+    yield lambda: _iptc(image)
+
+
+def _raw_readers(file: BinaryIO) -> Iterator[Callable[[], _Fields]]:
+    file.seek(0)
+    if file.read(2) not in (b"II", b"MM"):
+        yield lambda: _xmp(boxes.read_info(file).get("xmp"))
+        return
+    exif = Image.Exif()
+    with suppress(Exception):
+        exif.load_from_fp(tiff.starting_at(file))
+    yield lambda: _exif(exif)
+    yield lambda: _xmp(exif.get(ExifTags.Base.XMLPacket))
+
+
+def _preview_dates(file: BinaryIO) -> list[object]:
+    """Where the camera's preview has no EXIF, LibRaw gives it one with the date that it found."""
+    with closing(Raw(file)) as photo:
+        exif = preview.getexif() if (preview := photo.preview()) else Image.Exif()
+    found = _texts([exif.get(ExifTags.Base.DateTime)])
+    return [*_exif(exif)[0], *(date for date in found if date >= "1971")]  # Finding none, it writes 1970.
 
 
 def _read_late_chunks(file: BinaryIO, image: Image.Image) -> None:
@@ -69,17 +102,15 @@ def _read_late_chunks(file: BinaryIO, image: Image.Image) -> None:
         file.seek(start + length + 4, io.SEEK_SET)
 
 
-def _exif(image: Image.Image) -> _Fields:
-    exif = Image.Image.getexif(image)  # The PNG reader's own method decodes the pixels.
+def _exif(exif: Image.Exif) -> _Fields:
     details = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
     dates = [details.get(ExifTags.Base.DateTimeOriginal), details.get(ExifTags.Base.DateTimeDigitized)]
     windows = details.get(ExifTags.Base.XPKeywords)
     return dates, [windows.decode("utf-16-le", "ignore").split(";")] if isinstance(windows, bytes) else []
 
 
-def _xmp(image: Image.Image) -> _Fields:
-    packet = image.info.get("xmp") or b""
-    if len(packet) > MAX_XMP_BYTES:
+def _xmp(packet: str | bytes | None) -> _Fields:
+    if not packet or len(packet) > MAX_XMP_BYTES:
         return [], []
     text = packet if isinstance(packet, str) else packet.decode(errors="replace")
     text = text.replace("\0", "").strip()

@@ -7,6 +7,7 @@ int32 -1. Width and height are stored beside it.
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_MAP_PIXELS = 2**24  # Maps are of working copies. A few bytes of runs could otherwise stand for gigabytes.
 _MAGIC = b"REE1.0"
 _END = (-1).to_bytes(4, "little", signed=True)
 _RUN = np.dtype([("length", "<i4"), ("region", "u1")])
@@ -23,6 +24,8 @@ def decode(data: bytes, width: int, height: int) -> NDArray[np.uint8]:
     body = data[len(_MAGIC) : -len(_END)]
     if data[-len(_END) :] != _END or len(body) % _RUN.itemsize:
         raise ValueError("the region map is cut short")
+    if width * height > MAX_MAP_PIXELS:
+        raise ValueError(f"a region map has at most {MAX_MAP_PIXELS:,} pixels, not {width}x{height}")
     runs = np.frombuffer(body, _RUN)
     lengths = runs["length"].astype(np.int64)
     if min(width, height) < 1 or (lengths < 1).any() or int(lengths.sum()) != width * height:

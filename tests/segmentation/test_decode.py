@@ -1,7 +1,6 @@
 import errno
 import io
 import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -11,45 +10,20 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
-from segmentation.decode import MAX_PIXELS, DecodeError, NotAnImage, count_pages, decode, encode_jpeg
+from segmentation.decode import (
+    MAX_FILE_BYTES,
+    MAX_PIXELS,
+    DecodeError,
+    NotAnImage,
+    count_pages,
+    decode,
+    encode_jpeg,
+)
+from tests.segmentation.files import RED_CORNER, exif_with, marker, noise, png_claiming, read, saved
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:::PIL\.")  # As outside pytest, which resets the filters.
 
-KINDS = ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "GIF", "BMP"]
-# Where the marker's red square belongs once it is upright, as (row, column).
-RED_CORNER = {1: (0, 0), 2: (0, -1), 3: (-1, -1), 4: (-1, 0), 5: (0, 0), 6: (0, -1), 7: (-1, -1), 8: (-1, 0)}
-
-
-def marker():
-    image = Image.new("RGB", (96, 64), "blue")
-    image.paste("red", (0, 0, 32, 32))
-    return image
-
-
-def noise():
-    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (96, 160, 3), np.uint8))
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def read(data, **options):
-    return decode(io.BytesIO(data), **options)
-
-
-def exif_with(orientation):
-    exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = orientation
-    return exif.tobytes()
-
-
-def png_claiming(width, height):
-    data = saved(marker(), "PNG")
-    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
-    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+KINDS = ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "JPEG2000"]
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -106,11 +80,6 @@ def test_each_tiff_page_is_an_image_and_thumbnails_are_not():
         decode(file, page=2)
 
 
-def test_a_raw_file_is_not_mistaken_for_its_thumbnail():
-    with pytest.raises(NotAnImage, match="RAW"):
-        read(saved(marker(), "TIFF", tiffinfo={ExifTags.Base.NewSubfileType: 1}))
-
-
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
 def test_a_jpeg_that_lacks_only_its_end_marker_is_read_whole(options):
     data = saved(noise(), "JPEG", **options)
@@ -135,14 +104,13 @@ def test_a_file_cut_to_60_percent_fails(kind, options, long_side):
         (saved(marker(), "EPS"), "not a JPEG"),
         (b"%PDF-1.7\n", "not a JPEG"),
         (b"\0\0\0\x18ftypmp42\0\0\0\0", "not a JPEG"),
-        (b"II*\0\x10\0\0\0CR\2\0", "RAW"),
     ],
-    ids=["empty", "text", "eps", "pdf", "video", "raw"],
+    ids=["empty", "text", "eps", "pdf", "video"],
 )
 def test_other_content_is_not_an_image(data, cause):
-    assert count_pages(io.BytesIO(data)) == 1
-    with pytest.raises(NotAnImage, match=cause):
-        read(data)
+    for reading in (count_pages, decode):
+        with pytest.raises(NotAnImage, match=cause):
+            reading(io.BytesIO(data))
 
 
 @pytest.mark.parametrize(
@@ -222,10 +190,18 @@ def test_a_damaged_header_gives_a_picture_or_a_cause(kind, damage):
     for position, byte in damage.items():
         data[position % len(data)] = byte
     try:
+        assert count_pages(io.BytesIO(data)) >= 1
         pixels = read(data, max_pixels=10**6).pixels
     except DecodeError as error:
         cause = str(error)
     else:
         cause = None
     assert cause.endswith(".") if cause else (pixels.dtype, pixels.shape[2]) == (np.uint8, 3)
-    assert count_pages(io.BytesIO(data)) >= 1
+
+
+def test_a_file_past_the_byte_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.png").open("w+b") as file:
+        file.write(saved(marker(), "PNG"))
+        file.truncate(MAX_FILE_BYTES + 1)  # Sparse, so it takes no room.
+        with pytest.raises(DecodeError, match="larger than 8 GiB"):
+            count_pages(file)

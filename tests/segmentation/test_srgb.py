@@ -6,7 +6,9 @@ import tifffile
 from numpy.testing import assert_allclose
 from PIL import Image
 
+from segmentation import srgb
 from segmentation.decode import decode
+from tests.segmentation.files import deep_png
 from tests.segmentation.profiles import cmyk_profile_with_red_cyan, rgb_profile
 
 # The XYZ of each primary under D50.
@@ -38,12 +40,54 @@ def test_a_deep_ramp_stays_a_ramp(kind, samples):
     assert_allclose(through(Image.fromarray(samples), kind)[..., 1], RAMP * 255, atol=1)
 
 
+COLOUR_RAMP = np.dstack([RAMP, 1 - RAMP, RAMP / 2])
+
+
 @pytest.mark.parametrize("white", [65535, 4095, 1023])
-def test_a_deep_colour_ramp_stays_a_ramp(white):
+@pytest.mark.parametrize("options", [{}, {"byteorder": ">"}, {"compression": "zlib"}, {"planes": True}])
+def test_a_deep_colour_tiff_stays_a_ramp(white, options):
+    file, samples = io.BytesIO(), np.round(COLOUR_RAMP * white).astype(np.uint16)
+    if "planes" in options:
+        samples, options = np.moveaxis(samples, 2, 0), {"planarconfig": "separate"}
+    tifffile.imwrite(file, samples, photometric="rgb", **options)
+    assert_allclose(decode(file).pixels, COLOUR_RAMP * 255, atol=1.5)
+
+
+@pytest.mark.parametrize("white", [65535, 4095])
+@pytest.mark.parametrize("opaque", [None, 65535])
+def test_a_deep_colour_png_stays_a_ramp(white, opaque):
+    samples = np.dstack([COLOUR_RAMP * white, *([np.full(RAMP.shape, opaque)] if opaque else [])])
+    assert_allclose(decode(io.BytesIO(deep_png(samples))).pixels, COLOUR_RAMP * 255, atol=1.5)
+
+
+@pytest.mark.parametrize(("ramp", "dtype"), [(COLOUR_RAMP, "f2"), (COLOUR_RAMP, "f4"), (RAMP, "f8")])
+def test_a_float_tiff_of_any_width_stays_a_ramp_and_is_turned_upright(ramp, dtype):
     file = io.BytesIO()
-    tifffile.imwrite(file, (np.dstack([RAMP] * 3) * white).astype(np.uint16), photometric="rgb")
-    # Pillow keeps only the high byte of colour samples, so the ramp has coarser steps.
-    assert_allclose(decode(file).pixels[..., 1], RAMP * 255, atol=65536 / white)
+    photometric = "rgb" if ramp.ndim == 3 else "minisblack"
+    tifffile.imwrite(file, ramp.astype(dtype), photometric=photometric, extratags=[(274, "H", 1, 6)])
+    expected = np.broadcast_to(np.atleast_3d(ramp), COLOUR_RAMP.shape)
+    assert_allclose(decode(file).pixels, np.rot90(expected, -1) * 255, atol=1)
+
+
+def test_a_deep_scan_in_which_zero_is_white_is_no_negative():
+    file = io.BytesIO()
+    tifffile.imwrite(file, (RAMP * 65535).astype(np.uint16), photometric="miniswhite")
+    assert_allclose(decode(file).pixels[..., 0], 255 - RAMP * 255, atol=1)
+
+
+def test_a_lab_tiff_keeps_its_colour():
+    lab = Image.new("LAB", (8, 8), (138, 128 + 81, 128 + 70))  # sRGB's red.
+    assert_allclose(through(lab, "TIFF")[4, 4], (255, 0, 0), atol=12)
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "RGB", "RGBA", "I;16"])
+def test_shrinking_band_by_band_gives_what_one_resize_does(mode, monkeypatch):
+    monkeypatch.setattr(srgb, "_BAND_PIXELS", 20_000)
+    blobs = Image.fromarray(np.random.default_rng(0).integers(0, 256, (7, 9, 3), np.uint8))
+    image = blobs.resize((1003, 757), Image.Resampling.BICUBIC)
+    image = (image.convert("L") if mode == "I;16" else image).convert(mode)
+    expected = image.convert("RGB").resize((60, 45), Image.Resampling.BICUBIC)
+    assert_allclose(srgb.to_srgb(srgb.shrink(image, (60, 45), None), None), expected, atol=4)
 
 
 def test_samples_that_are_not_numbers_are_black():

@@ -1,0 +1,1 @@
+"""What single file formats need beyond Pillow. `segmentation.decode` is the way in."""
