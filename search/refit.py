@@ -59,7 +59,7 @@ def _unnormalised(index: Index, latest: Statistics | None) -> Statistics | None:
     )
 
 
-def _sample(space: Space) -> tuple[list[bytes], int, int]:
+def _sample(space: Space) -> tuple[list[bytes | memoryview], int, int]:
     """Packed vectors, chosen by content alone. Also how many images there are, and how many distinct ones."""
     rows = space.vectors.filter(image__file__isnull=False)
     # Hash order is a random one that does not depend on the order of import.

@@ -34,7 +34,13 @@ def retire() -> None:
 
 
 def _outdated_spaces() -> list[Space]:
-    return list(filter(is_outdated, Space.objects.all()))
+    """Not those of a later release: a server that has yet to be upgraded must leave its work alone."""
+
+    def is_earlier(space: Space) -> bool:
+        today = space_key(space.segmenter, space.feature)
+        return all(getattr(space, name) <= value for name, value in today.items())
+
+    return [space for space in Space.objects.all() if is_outdated(space) and is_earlier(space)]
 
 
 def _is_replaced(space: Space) -> Exists:

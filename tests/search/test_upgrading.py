@@ -173,6 +173,16 @@ def test_what_cannot_be_extracted_again_keeps_its_old_vectors(data_dir, photos, 
     assert Space.objects.get() != old
 
 
+def test_an_earlier_release_deletes_nothing_of_a_later_one(data_dir, photos, monkeypatch):
+    import_now(photos, ["whole"])
+    with monkeypatch.context() as later_release:
+        raise_feature(later_release, "colour_histogram")
+        upgrade()
+        index_now()
+    upgrade()
+    assert [space.vectors.count() for space in Space.objects.all()] == [6, 6]
+
+
 def test_one_of_several_features_and_static_ones_can_be_raised(data_dir, photos, monkeypatch):
     import_now(photos, ["windsurf", "static"])
     raise_feature(monkeypatch, "lab_moments")
