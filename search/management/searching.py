@@ -36,7 +36,7 @@ def answer_lines(path: str, defaults: dict[str, Any], out: OutputWrapper) -> Non
     for entry in entries(_lines(path, name)):
         count += 1
         try:
-            out.write(answer(entry.query(defaults, folder)).model_dump_json())
+            out.write(answer(entry.query(defaults, folder)).model_dump_json(ensure_ascii=True))
         except (QueryError, ModelUnavailable) as error:
             errors.append(f"{entry.place}: {error}")
             out.write(json.dumps({"error": errors[-1]}))

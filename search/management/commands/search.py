@@ -58,7 +58,9 @@ class Command(RbirCommand):
                 raise CommandError(explain(error)) from error
             except QueryError as error:
                 raise CommandError(error) from error
-            self.stdout.write(found.model_dump_json() if options["as_json"] else _table(found))
+            self.stdout.write(
+                found.model_dump_json(ensure_ascii=True) if options["as_json"] else _table(found)
+            )
             if unindexed := found.stats["unindexed"]:
                 self.stderr.write(
                     f"Photos left out, as they are not indexed with this preset: {unindexed:,}."
