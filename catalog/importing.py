@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from catalog import jobs, relocation, scan_leases, workers
@@ -279,7 +279,9 @@ def _forget_superfluous(library: Library, plan: Survey) -> None:
     raws = [row.pk for row in plan.relieved.values() if shot_of(row.path)[2]]
     for chunk in chunks(raws):
         forget_files(File.objects.filter(pk__in=chunk))
-    present = File.objects.filter(content_hash=OuterRef("content_hash"), missing=False, library=library)
+    # The sum keeps SQLite on the index of contents. It would walk the library's once for each missing file.
+    copies = File.objects.filter(content_hash=OuterRef("content_hash")).alias(owner=F("library_id") + 0)
+    present = copies.filter(owner=library.pk, missing=False)
     moved = (
         library.files.filter(missing=True, former_hash="").exclude(content_hash="").filter(Exists(present))
     )

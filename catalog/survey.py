@@ -1,13 +1,12 @@
 """How a folder differs from its library's rows. Nothing is written here."""
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from django.db.models import BinaryField, ExpressionWrapper, F, Q
+from django.db.models import Q
 
 from catalog.changes import chunks
 from catalog.models import File, Image, Library, Space
@@ -15,7 +14,6 @@ from catalog.relocation import holds, sample
 from catalog.walk import Found, shot_of
 
 MANY_FILES = 20  # More new ctimes than this, and on most files, are a chmod or a remount and not edits.
-_NAMES = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 
 class Row(NamedTuple):
@@ -54,7 +52,7 @@ class Survey:
     relieved: dict[str, Row] = field(default_factory=dict)
 
     def found(self) -> int:
-        return self.decided.total() + sum(map(len, [self.new, self.changed, self.moved, self.unfinished]))
+        return self.decided.total() + len(self.new) + len(self.changed) + len(self.moved) + len(self.unfinished)
 
 
 def lacking_files(library: Library, spaces: Iterable[Space]) -> dict[Space, set[int]]:
@@ -114,21 +112,13 @@ def _sort_known(library: Library, result: Survey, pairs: list[Pair], incomplete:
 def _settled(library: Library, incomplete: set[int]) -> tuple[dict[int, int], list[int]]:
     """The ids of the files that need nothing unless they change, by the hash of their `Found`, and the rest.
 
-    Keeping a 64-bit hash in place of a path and a stat takes a fifth of the memory.
+    Keeping a 64-bit hash in place of a path and a stat saves most of the memory.
     """
-    rows = library.files.values_list(
-        "pk",
-        ExpressionWrapper(F("path"), BinaryField()),  # Decoded below, since a field's converter is slow.
-        *Found._fields[1:],
-        ExpressionWrapper(Q(missing=False, status__in=File.SETTLED), BinaryField()),
-    )
-    settled, others = {}, []
-    for pk, path, size, mtime_ns, ctime_ns, is_settled in rows.iterator(5000):
-        if is_settled and pk not in incomplete:
-            settled[hash((path.decode(*_NAMES), size, mtime_ns, ctime_ns))] = pk
-        else:
-            others.append(pk)
-    return settled, others
+    is_settled = Q(missing=False, status__in=File.SETTLED)
+    others = incomplete.union(library.files.exclude(is_settled).values_list("pk", flat=True))
+    # The name is quicker to load than the path. Where the two differ, the file is compared by its row.
+    rows = library.files.filter(is_settled).values_list("name", *Found._fields[1:], "pk")
+    return {hash(row[:4]): row[4] for row in rows.iterator(500) if row[4] not in others}, sorted(others)
 
 
 def _rows(file_ids: list[int]) -> Iterator[Row]:

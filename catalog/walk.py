@@ -25,6 +25,7 @@ SYSTEM_FOLDERS = {
     "system volume information",
 }
 _TYPE = re.compile(r"[a-z][a-z0-9]{1,5}|3gp|3fr|7z")
+_USUAL = (".jpg", ".JPG", ".heic", ".HEIC", ".jpeg", ".png")  # These need no closer look.
 
 # What is skipped is counted by its suffix, or as one of these.
 HIDDEN = "hidden"
@@ -131,30 +132,37 @@ class Walk:
         if all(entry.name[0] == "." for entry in entries):
             self.bare.add(prefix[:-1])
         files, raws, inner = [], [], []
+        make = tuple.__new__  # Twice as quick as calling Found.
         for entry in entries:
             name = entry.name
-            _, dot, ending = name.rpartition(".")
-            suffix = dot and _suffix(ending)
             try:
-                # A linked folder is either inside, and reached by its own name, or not ours to read.
-                if entry.is_dir(follow_symlinks=False):
-                    inner += [prefix + name] * self._enters(prefix, name)
-                elif name[0] == ".":
-                    self.skipped[HIDDEN] += 1
-                elif suffix and suffix not in IMAGE_SUFFIXES and suffix not in RAW_SUFFIXES:
-                    self.skipped[suffix] += 1
-                elif not (entry.is_file(follow_symlinks=False) or self._leads_inside(prefix + name)):
-                    self.skipped[NO_FILE] += 1
-                elif suffix in RAW_SUFFIXES:
-                    raws.append((entry, suffix))
-                else:
-                    stat = entry.stat()
-                    files.append(Found(prefix + name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+                if not (name.endswith(_USUAL) and name[0] != "." and entry.is_file(follow_symlinks=False)):
+                    # A linked folder is either inside, and reached by its own name, or not ours to read.
+                    if entry.is_dir(follow_symlinks=False):
+                        inner += [prefix + name] * self._enters(prefix, name)
+                        continue
+                    if kind := self._skipped_as(entry, prefix):
+                        self.skipped[kind] += 1
+                        continue
+                    if (suffix := _suffix_of(name)) in RAW_SUFFIXES:
+                        raws.append((entry, suffix))
+                        continue
+                stat = entry.stat()
+                files.append(make(Found, (prefix + name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)))
             except OSError as error:
                 self._passed_over(prefix + name, error)
         if raws:
             files += self._lone_raws(raws, files, prefix)
         return files, inner
+
+    def _skipped_as(self, entry: os.DirEntry[str], prefix: str) -> str:
+        if entry.name[0] == ".":
+            return HIDDEN
+        suffix = _suffix_of(entry.name)
+        if suffix and suffix not in IMAGE_SUFFIXES and suffix not in RAW_SUFFIXES:
+            return suffix
+        is_file = entry.is_file(follow_symlinks=False) or self._leads_inside(prefix + entry.name)
+        return "" if is_file else NO_FILE
 
     def _lone_raws(
         self, raws: list[tuple[os.DirEntry[str], str]], others: list[Found], prefix: str

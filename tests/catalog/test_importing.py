@@ -302,7 +302,7 @@ def test_a_changed_file_that_kills_its_workers_is_not_queued_at_every_scan(folde
     flat(folder / "red.png", "lime")
     scan(folder_library(folder, None))
     while jobs.claim("a worker"):
-        jobs.expire("a worker")
+        jobs.expire(Job.objects.all())
     assert scan(folder_library(folder, None)).counts() == counts(unchanged=1, failed=1)
 
 
