@@ -1,5 +1,6 @@
 """The entry point behind both `rbir` and `manage.py`."""
 
+import gc
 import os
 import sys
 
@@ -14,6 +15,7 @@ def main() -> None:
         import rbir_site.settings  # noqa: F401  Django would hide a bad setting behind "Unknown command".
 
         execute_from_command_line()
+        gc.freeze()  # Python would spend a tenth of a second collecting what is about to go anyway.
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

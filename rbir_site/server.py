@@ -3,9 +3,11 @@
 import logging
 import socket
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import waitress
@@ -14,18 +16,27 @@ from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections
 
-from catalog import samples
-from catalog.importing import folder_library, scan
+from catalog import removal, samples, scanning, storage
+from catalog.importing import folder_library
 from catalog.spaces import fetch_models, indexed_presets
 from catalog.workers import Workers
-from rbir_site.accounts import owner_link
+from rbir_site import accounts
 from search import visitors
 from search.catch_up import catch_up
+from search.upgrading import upgrade
 from search.warming import warm_up
 
 logger = logging.getLogger(__name__)
-HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
+# Each runs in a thread of its own, with this many seconds between its turns.
+DUTIES: dict[Callable[[], object], float] = {
+    catch_up: 0.5,
+    scanning.scan_due: 1,
+    upgrade: 60,
+    visitors.delete_expired: 600,
+    storage.delete_abandoned: 600,
+    removal.purge_expired: 3600,
+}
 
 
 def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> None:
@@ -35,42 +46,48 @@ def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> 
     fetch_models(indexed_presets() or settings.PRESETS)
     if library is None:
         samples.add()
+    else:
+        scanning.ask(library)
+    tempfile.tempdir = str(settings.DATA_DIR)  # waitress spools uploads there, and /tmp may be small.
     server = waitress.create_server(
         get_wsgi_application(),
         sockets=[listener],
         threads=8,
         max_request_body_size=settings.MAX_UPLOAD_BYTES + 2**20,
         ident="RBIR",
+        **settings.NETWORK.waitress_options,
     )
     with Workers(settings.WORKERS) as workers:
         workers.start()
         _in_background(server.run)
-        _in_background(lambda: _repeat(catch_up, 0.5))
-        _in_background(lambda: _repeat(visitors.delete_expired, 600))
         _in_background(lambda: warm_up(indexed_presets()))
-        if library:
-            _in_background(lambda: scan(library))
-        link = f"http://{HOST}:{listener.getsockname()[1]}{owner_link()}"
+        for duty, seconds in DUTIES.items():
+            _in_background(partial(_repeat, duty, seconds))
         say(f"RBIR keeps its catalogue in {settings.DATA_DIR}. Ctrl-C stops it.")
-        say(f"This link signs you in:\n\n    {link}\n\n")
+        say(accounts.greeting(listener.getsockname()[1]))
         sys.stdout.flush()
         _repeat(workers.tend, 0.5)
 
 
 def _listen(port: int | None) -> socket.socket:
+    network = settings.NETWORK
+    address = (str(network.listen), DEFAULT_PORT if port is None else port)
+    family = socket.AF_INET6 if network.listen.version == 6 else socket.AF_INET
     try:
-        return socket.create_server((HOST, DEFAULT_PORT if port is None else port))
+        return socket.create_server(address, family=family)
     except (OSError, OverflowError) as error:
-        if port is None:
+        if port is None and not network.is_shared:  # A proxy or a bookmark expects its port.
             return _listen(0)
-        raise CommandError(f"Cannot listen on port {port}: {error}. Choose another with --port.") from error
+        raise CommandError(
+            f"Cannot listen on port {address[1]}: {error}. Choose another with --port."
+        ) from error
 
 
 def _in_background(duty: Callable[[], object]) -> None:
     threading.Thread(target=duty, daemon=True).start()
 
 
-def _repeat(duty: Callable[[], None], seconds: float) -> None:
+def _repeat(duty: Callable[[], object], seconds: float) -> None:
     while True:
         try:
             duty()

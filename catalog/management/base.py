@@ -1,8 +1,10 @@
 import argparse
+import errno
 from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError
 
 from catalog.database import prepare_database
 from catalog.paths import readable, typed_path
@@ -21,19 +23,25 @@ _DJANGO_OPTIONS = {
 
 
 class RbirCommand(BaseCommand):
-    """A command that works on a new data folder and reports a missing model in plain words."""
+    """A command that works on a new data folder and reports a missing model or a full disk in plain words."""
 
     requires_system_checks: list[str] = []
     suppressed_base_arguments = _DJANGO_OPTIONS
     needs_database = True
 
     def execute(self, *args: Any, **options: Any) -> str | None:
-        if self.needs_database:
-            prepare_database()
         try:
+            if self.needs_database:
+                prepare_database()
             return super().execute(*args, **options)
         except ModelUnavailable as error:
             raise CommandError(error) from error
+        except OperationalError as error:
+            raise CommandError(f"The MetaDB cannot be used: {error}") from error
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise CommandError(f"{error.strerror}. Make room, and run the command again.") from error
+            raise
 
 
 def existing_folder(text: str | Path) -> Path:
