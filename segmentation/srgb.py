@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageChops, ImageCms, ImageFile
 
 from segmentation.formats.reduced import Extent
 
-_SENSOR_DEPTHS = (8, 10, 12, 14, 16)
+_SENSOR_DEPTHS = (1, 2, 4, 6, 8, 10, 12, 14, 16)
 _DEEP_COLOUR = re.compile(r"(RGB[AX]?|[RGBA]);16[BLN]")  # Pillow's names for how samples are packed.
 _ZERO_IS_WHITE = 0
 _BAND_PIXELS = 2**20
@@ -78,12 +78,12 @@ def load_deep_colour(image: ImageFile.ImageFile, reopen: Callable[[], ImageFile.
     if not is_deep:
         return image
     brightest = [most for _, most in cast(tuple[tuple[int, int], ...], image.getextrema())]
-    white = _white(max(brightest[:3]) << 8)
+    white = _white(max(brightest[:3]) << 8 | 255)
     if white == 2**16 - 1:
         return image
     low = reopen()
     low.tile = [_with_swapped_bytes(tile) for tile in low.tile]
-    whites = [max(white, _white(most << 8)) for most in brightest]  # Alpha may use all 16 bits.
+    whites = [max(white, _white(most << 8 | 255)) for most in brightest]  # Alpha may use all 16 bits.
     high_levels, low_levels = (
         [min(255, round(level * unit * 255 / white)) for white in whites for level in range(256)]
         for unit in (256, 1)

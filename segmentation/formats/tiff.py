@@ -25,7 +25,7 @@ class _Directory:
     def __init__(self, file: BinaryIO, layout: "_Layout", offset: int) -> None:
         self._file, self._layout, self.offset = file, layout, offset
         _seek(file, offset)
-        count = layout.read(file, layout.count)[0]
+        count = layout.read(file, layout.length)[0]
         entry = struct.Struct(f"{layout.order}HH{layout.word}{struct.calcsize('=' + layout.word)}s")
         if not 0 < count < 2**16:
             raise ValueError("broken directory")
@@ -64,7 +64,7 @@ def _seek(file: BinaryIO, offset: int) -> None:
 
 class _Layout(NamedTuple):
     order: str
-    count: str  # The struct codes of a directory's length and of an offset. BigTIFF widens both.
+    length: str  # The struct codes of a directory's length and of an offset. BigTIFF widens both.
     word: str
 
     def read(self, file: BinaryIO, codes: str) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 import errno
 import io
+import re
 import struct
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
 from segmentation.decode import (
+    IMAGE_SUFFIXES,
     MAX_FILE_BYTES,
     MAX_PIXELS,
     DecodeError,
@@ -19,6 +21,7 @@ from segmentation.decode import (
     decode,
     encode_jpeg,
 )
+from tests.programs import ROOT
 from tests.segmentation.files import RED_CORNER, exif_with, marker, noise, png_claiming, read, saved
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:::PIL\.")  # As outside pytest, which resets the filters.
@@ -205,3 +208,8 @@ def test_a_file_past_the_byte_limit_is_refused_unread(tmp_path):
         file.truncate(MAX_FILE_BYTES + 1)  # Sparse, so it takes no room.
         with pytest.raises(DecodeError, match="larger than 8 GiB"):
             count_pages(file)
+
+
+def test_the_manual_names_every_suffix():
+    table = (ROOT / "docs" / "files.md").read_text().partition("## Pixels")[0]
+    assert set(re.findall(r"(?<=[` ])\.\w+", table)) == IMAGE_SUFFIXES

@@ -90,6 +90,10 @@ def test_shrinking_band_by_band_gives_what_one_resize_does(mode, monkeypatch):
     assert_allclose(srgb.to_srgb(srgb.shrink(image, (60, 45), None), None), expected, atol=4)
 
 
+def test_a_deep_mask_of_zeros_and_ones_is_black_and_white():
+    assert through(Image.fromarray(np.array([[0, 1]], np.uint16)), "PNG")[0, :, 0].tolist() == [0, 255]
+
+
 def test_samples_that_are_not_numbers_are_black():
     samples = np.array([[np.nan, np.inf, -np.inf, 0.2]], np.float32)
     assert through(Image.fromarray(samples), "TIFF")[0, :, 0].tolist() == [0, 0, 0, 51]

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -9,6 +11,7 @@ from PIL import Image
 from segmentation.decode import DecodeError, NotAnImage, TooManyPixels, count_pages, decode, identify
 from segmentation.formats import raw
 from segmentation.metadata import read_metadata
+from tests.programs import ROOT
 from tests.segmentation.files import RED_CORNER, dng, marker, read, saved, xmp_with
 
 NOON = datetime(2019, 7, 14, 12, 30, tzinfo=UTC)
@@ -89,6 +92,14 @@ def test_without_rawpy_a_raw_is_no_image_and_the_cause_says_what_to_do(data, mon
     for reading in (count_pages, decode):
         with pytest.raises(NotAnImage, match="pip install rawpy"):
             reading(io.BytesIO(data))
+
+
+def test_without_rawpy_no_raw_suffix_is_an_images():
+    program = (
+        "import sys; sys.modules['rawpy'] = None; from segmentation import decode, metadata; "
+        "print(decode.IMAGE_SUFFIXES & (decode.RAW_SUFFIXES | {'.jpg'}) == {'.jpg'})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True) == "True\n"
 
 
 def test_a_tiff_exported_with_the_cameras_tags_is_no_raw():
