@@ -45,6 +45,11 @@ def _is_static(term: engine.Term) -> bool:
 
 def split_by_role(group: Group, parts: list[Part], ceiling: float) -> tuple[list[Group], list[Group]]:
     """The group of the "all" parts, if there are any, and a group for each "any" and "not" part."""
+    if not parts and group.reference.relations and len(group.parts) > MAX_RELATED_PARTS:
+        raise QueryError(
+            f"The layout of at most {MAX_RELATED_PARTS} parts can be kept, and the whole photo has "
+            f"{len(group.parts)} regions. Pick some of them."
+        )
     if not (group.parts and parts):
         return [group], []
     weight = group.reference.weight

@@ -1,6 +1,7 @@
 """The one Query that the pages and the command line share."""
 
 import os
+import re
 from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Literal, Self
@@ -8,6 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -65,6 +67,14 @@ def _checked_file_name(name: str) -> str:
     return name
 
 
+def _checked_day(day: object) -> object:
+    """Pydantic would take a number, such as the year alone, for seconds since 1970."""
+    if not isinstance(day, date) and not (isinstance(day, str) and re.match(r"\d{4}-\d\d-\d\d", day)):
+        raise ValueError("a date is written YYYY-MM-DD")
+    return day
+
+
+Day = Annotated[date, BeforeValidator(_checked_day)]
 Box = Annotated[list[float], Field(min_length=4, max_length=4), AfterValidator(_checked_box)]
 Fraction = Annotated[float, Field(ge=-0.01, le=1.01)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3, max_length=MAX_POLYGON_POINTS)]
@@ -197,8 +207,8 @@ class Filters(Strict):
     keywords: Text = ""
     tags: list[Text] = Field(default=[], max_length=MAX_FILTER_TAGS)
     folder: Text = ""
-    taken_from: date | None = None
-    taken_to: date | None = None
+    taken_from: Day | None = None
+    taken_to: Day | None = None
     min_side: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     max_side: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     newest: ImageId | None = None

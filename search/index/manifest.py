@@ -2,16 +2,20 @@
 
 import base64
 import json
+import math
 import os
+import re
 import struct
 import uuid
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from search.index.codes import MAX_DIM
 from search.index.errors import IndexDamaged
 
 NAME = "manifest"
@@ -50,9 +54,37 @@ def read_manifest(path: Path) -> tuple[bytes, Manifest]:
         raise IndexDamaged(f"{path} has format version {version}, not {VERSION}")
     if zlib.crc32(stamp + data[HEADER.size :]) != checksum:
         raise IndexDamaged(f"{path} does not match its checksum")
-    fields = json.loads(data[HEADER.size :])
-    tombstones = {s["name"]: _unpack(s["tombstones"], s["images"]) for s in fields.pop("segments")}
-    return data[: HEADER.size], Manifest(**fields, tombstones=tombstones)
+    try:
+        return data[: HEADER.size], _parse(data[HEADER.size :])
+    except (ValueError, TypeError, KeyError, RecursionError, zlib.error) as error:
+        raise IndexDamaged(f"{path} has a field that is missing or wrong ({error})") from error
+
+
+def _parse(body: bytes) -> Manifest:
+    """A good checksum shows only that this is what was written, and kernels check nothing."""
+    fields = json.loads(body)
+    if fields["dtype"] not in ("float32", "float16"):
+        raise ValueError("dtype")
+    tombstones = {}
+    for segment in fields["segments"]:
+        if not re.fullmatch(r"[0-9a-f]{32}\.segment", segment["name"]):
+            raise ValueError("name")
+        tombstones[segment["name"]] = _unpack(segment["tombstones"], _whole(segment, "images", 1, 2**28))
+    return Manifest(
+        _whole(fields, "dim", 1, MAX_DIM),
+        fields["dtype"],
+        _whole(fields, "max_regions", 1, 2**16 - 1),
+        _whole(fields, "overflow", 2, math.inf),
+        _whole(fields, "log_position", -math.inf, math.inf),
+        tombstones,
+    )
+
+
+def _whole(fields: dict[str, Any], name: str, least: float, most: float) -> int:
+    value = fields[name]
+    if type(value) is not int or not least <= value <= most:
+        raise ValueError(name)
+    return value
 
 
 def write_manifest(path: Path, manifest: Manifest) -> None:
@@ -83,5 +115,8 @@ def _pack(flags: NDArray[np.bool_]) -> str:
 
 
 def _unpack(text: str, count: int) -> NDArray[np.bool_]:
-    packed = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
+    size = math.ceil(count / 8)
+    packed = np.frombuffer(zlib.decompressobj().decompress(base64.b64decode(text), size + 1), np.uint8)
+    if len(packed) != size:
+        raise ValueError("tombstones")
     return np.unpackbits(packed, count=count).view(np.bool_)

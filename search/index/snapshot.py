@@ -41,7 +41,8 @@ class Snapshot:
                     raise
                 continue  # A writer reorganized meanwhile.
             for name, segment in segments.items():
-                if len(segment) != len(manifest.tombstones[name]):
+                too_many = name not in mapped and segment.regions.max(initial=0) > manifest.max_regions
+                if too_many or len(segment) != len(manifest.tombstones[name]):
                     raise IndexDamaged(f"{segment.path} belongs to another index")
             return cls(header, manifest, segments)
 

@@ -55,3 +55,8 @@ def test_malformed_data_is_refused(data):
 def test_a_region_past_255_is_refused():
     with pytest.raises(ValueError, match="0 to 255"):
         ree.encode(np.array([[256]]))
+
+
+def test_a_few_bytes_cannot_stand_for_gigabytes():
+    with pytest.raises(ValueError, match="at most 16,777,216 pixels"):
+        ree.decode(b"REE1.0" + b"\0\0\0\x40\1" * 8 + b"\xff" * 4, 2**30, 8)

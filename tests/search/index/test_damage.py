@@ -1,10 +1,12 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from search.engine import nearest_images, nearest_rows
 from search.index import DynRegFile, IndexDamaged
+from search.index.manifest import write_manifest
 from search.index.segment import layout
 
 ONE = np.ones((2, 4), np.float32)
@@ -109,3 +111,21 @@ def test_changed_bytes_crash_no_search_for_rows(tmp_path, section):
     assert set(nearest_rows(index, np.ones(4), 20).oids.tolist()) <= {1, 2}
     with pytest.raises(IndexDamaged, match="checksum"):
         index.verify()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"dim": 0},
+        {"dim": 4.0},
+        {"dtype": "int32"},
+        {"overflow": 1},
+        {"max_regions": 1},
+        {"log_position": None},
+    ],
+)
+def test_a_wrong_field_under_a_good_checksum_is_noticed_on_opening(index, change):
+    write_manifest(index.folder / "manifest", replace(index.snapshot().manifest, **change))
+
+    with pytest.raises(IndexDamaged):
+        DynRegFile.open(index.folder)
