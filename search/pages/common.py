@@ -9,18 +9,14 @@ from django.shortcuts import get_object_or_404, render
 
 from catalog.access import Role, request_role
 from catalog.models import Image
-from search.index import IndexDamaged
 from search.query import QueryError
 from segmentation.encoder import ModelUnavailable
 
 
 def cause_for(request: HttpRequest, error: Exception) -> str:
-    """The details of the server's own troubles are for admins: they name its folders and network."""
-    causes = [error, error.__cause__] if request_role(request) < Role.ADMIN else []
-    if any(isinstance(cause, ModelUnavailable) for cause in causes):
+    """Why a model is missing is for admins: it names the server's folders and network."""
+    if isinstance(error, ModelUnavailable) and request_role(request) < Role.ADMIN:
         return "The server lacks the model that this search needs. An admin who tries it is told why."
-    if any(isinstance(cause, IndexDamaged) for cause in causes):
-        return "The index is being rebuilt. Try again shortly."
     return str(error)
 
 
