@@ -22,6 +22,8 @@ class Statistics(models.Model):
     log_position = models.BigIntegerField()
     images = models.PositiveIntegerField(help_text="In the collection at the time.")
     distinct = models.PositiveIntegerField(help_text="The same without near-duplicates, estimated.")
+    provisional = models.BooleanField(default=False, help_text="Whether it was fitted in mid-import.")
+    source = models.CharField(max_length=64, default="", help_text="Equal for fits that give equal builds.")
     arrays = models.BinaryField()
 
     class Meta:

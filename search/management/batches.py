@@ -4,7 +4,6 @@ import json
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,13 +45,13 @@ def _located(name: str, folder: Path) -> str:
 
 def entries(lines: Iterable[str]) -> Iterator[Entry]:
     """A Query on one line comes as soon as that is read, so that a program can wait for its answer."""
-    numbered = dropwhile(lambda item: not item[1].strip(), enumerate(lines, 1))
-    start, unfinished, first = 0, list[str](), True
+    numbered = enumerate(lines, 1)
+    start, unfinished, seen_object = 0, list[str](), False
     for number, line in numbered:
-        if first and line.lstrip().startswith("["):
+        if not seen_object and line.lstrip().startswith("["):
             yield from _array(number, line + "".join(rest for _, rest in numbered))
             return
-        first = False
+        seen_object |= line.lstrip().startswith("{")
         if unfinished and not _starts_another(line, unfinished[0]):
             unfinished.append(line)
             continue

@@ -55,6 +55,9 @@ def test_a_fault_names_its_line():
     [entry] = read(f"\n[{FIRST},\n{SECOND},\n]")
     assert entry.place == "Line 2"
     assert "line 3" in entry.fault or "line 4" in entry.fault  # Python 3.13 points at the comma.
+    comment, *queries = read(f"// Mine\n{json.dumps(QUERIES, indent=2)}")
+    assert "line 1" in comment.fault
+    assert [query.fields for query in queries] == QUERIES
     assert "'k' is given twice" in read('{"k": 1, "k": 2}')[0].fault
 
 

@@ -144,6 +144,7 @@ def test_pages_join_up_cost_the_same_queries_and_hold_still_during_an_import(
         else:
             PIL.Image.open(photos / "chelsea.png").save(photos / "newcomer.jpg")
             import_now(photos)
+            owner_client.get(first)  # The first search after a change counts the photos.
         pages.append(names(response))
         url = link(response.text, 'rel="next"')
     assert pages == [everything[:2], everything[2:4], everything[4:]]
