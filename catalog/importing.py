@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from django.conf import settings
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
 from catalog import jobs, relocation, scan_leases, workers
@@ -275,18 +275,17 @@ def _relieve(library: Library, items: Iterable[Found], relieved: dict[str, Row])
 
 
 def _forget_superfluous(library: Library, plan: Survey) -> None:
-    """Drop the rows of RAWs that a JPEG now stands for, and of files that turned out to have moved."""
+    """Drop the rows of RAWs that a JPEG now stands for, and of missing files that moved or held no image."""
     raws = [row.pk for row in plan.relieved.values() if shot_of(row.path)[2]]
     for chunk in chunks(raws):
         forget_files(File.objects.filter(pk__in=chunk))
     # The sum keeps SQLite on the index of contents. It would walk the library's once for each missing file.
     copies = File.objects.filter(content_hash=OuterRef("content_hash")).alias(owner=F("library_id") + 0)
     present = copies.filter(owner=library.pk, missing=False)
-    moved = (
-        library.files.filter(missing=True, former_hash="").exclude(content_hash="").filter(Exists(present))
-    )
-    if moved.exists():
-        forget_files(moved)
+    missing = library.files.filter(missing=True, former_hash="", job=None)
+    superfluous = missing.filter(Q(content_hash="") | Exists(present))
+    if superfluous.exists():
+        forget_files(superfluous)
 
 
 def _tell_overlapping(library: Library, plan: Survey) -> set[int]:

@@ -4,7 +4,7 @@ A file also gets other content when files are renumbered. The old content then t
 name, and its tags stay with it.
 """
 
-from django.db.models import Exists, QuerySet
+from django.db.models import QuerySet
 
 from catalog import lookups
 from catalog.models import File, Image, Library, Tagging
@@ -30,9 +30,12 @@ def note_overwrite(file: File, new_content: str) -> None:
 
 
 def undecided() -> QuerySet[File]:
-    """None while a scan is unfinished: the former content may be in a file that it has yet to queue."""
-    scanning = Library.objects.exclude(scan_holder="")
-    return File.objects.exclude(former_hash="").exclude(content_hash="").filter(~Exists(scanning))
+    """Not while its scan is unfinished: the former content may be in a file that is yet to be queued."""
+    return (
+        File.objects.exclude(former_hash="")
+        .exclude(content_hash="")
+        .exclude(library__in=Library.objects.exclude(scan_holder=""))
+    )
 
 
 def decide(file: File) -> None:

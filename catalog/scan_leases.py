@@ -16,6 +16,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from catalog.models import Library
+from catalog.paths import readable
 
 logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=15)
@@ -56,7 +57,7 @@ def holding(library: Library, holder: str) -> Iterator[Report]:
     except DatabaseError:  # It passes, so the scan is tried again when the lease has run out.
         raise
     except Exception as error:
-        _finish(ours, Report(problem=str(error) or repr(error)))
+        _finish(ours, Report(problem=readable(str(error) or repr(error))))
         raise
     else:
         _finish(ours, report)

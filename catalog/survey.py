@@ -52,7 +52,9 @@ class Survey:
     relieved: dict[str, Row] = field(default_factory=dict)
 
     def found(self) -> int:
-        return self.decided.total() + len(self.new) + len(self.changed) + len(self.moved) + len(self.unfinished)
+        return (
+            self.decided.total() + len(self.new) + len(self.changed) + len(self.moved) + len(self.unfinished)
+        )
 
 
 def lacking_files(library: Library, spaces: Iterable[Space]) -> dict[Space, set[int]]:

@@ -1,7 +1,10 @@
 import errno
+import hashlib
 import os
 import shutil
 import time
+from pathlib import Path
+from random import Random
 
 import PIL.Image
 import pytest
@@ -377,3 +380,25 @@ class TestRawBesideJpeg:
         taken = {item.path for item in walk.Walk(shot, tmp_path)}
         assert taken == {"DSC_1.JPG", "b.nef", "e", "e.cr2", "f 1.2", "g/b.png"}
         assert set(walk.skip_causes(paths)) == paths - taken
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_any_changes_the_catalogue_shows_what_the_folder_holds(folder, seed):
+    random = Random(seed)
+    places = [folder / sub / f"{number}.png" for sub in ("trip", "trip/day", "zoo") for number in range(3)]
+    import_now(folder / "trip")
+    for _ in range(8):
+        for _ in range(random.randint(1, 4)):
+            source, target = random.sample(places, 2)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.exists():
+                random.choice([os.replace, shutil.copy2, lambda path, _: path.unlink()])(source, target)
+            else:
+                flat(source, (random.randrange(6) * 40, 0, 99))
+        import_now(folder / "trip")
+        on_disk = {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.rglob("*.png")}
+        assert import_now(folder)["found"] == len(on_disk)
+        visible = Image.objects.visible()
+        assert sorted(image.content_hash for image in visible) == sorted(set(on_disk.values()))
+        for image in visible:
+            assert on_disk[Path(image.file.library.root, image.file.path)] == image.content_hash
