@@ -47,7 +47,7 @@ class TagCounts(BaseModel):
 
 
 class TagChange(Strict):
-    tag: Annotated[str, AfterValidator(tags.clean)]
+    tag: Annotated[str, AfterValidator(tags.clean)] = Field(json_schema_extra={"minLength": 1})
     images: list[ImageId] = Field(min_length=1, max_length=MAX_TAGGED_IMAGES)
 
 

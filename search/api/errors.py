@@ -28,16 +28,11 @@ def refusal(status: int, message: str) -> HttpResponse:
 
 
 def why_unanswered(error: QueryError | ModelUnavailable) -> tuple[int, str]:
-    """A status and a message. The server's own troubles are told to its log, as they name its folders."""
-    match error.__cause__ if isinstance(error, QueryError) else error:
-        case ModelUnavailable():
-            message = "The server lacks the model that this needs. Its log has the cause."
-        case IndexDamaged():
-            message = "The index is being rebuilt. Try again shortly."
-        case _:
-            return 422, str(error)
-    logger.warning("%s", error)
-    return 503, message
+    """A status and a message. Why a model is missing is for the log: it names the server's folders."""
+    if isinstance(error, ModelUnavailable):
+        logger.warning("%s", error)
+        return 503, "The server lacks the model that this needs. Its log has the cause."
+    return 503 if isinstance(error.__cause__, IndexDamaged) else 422, str(error)
 
 
 def refuse(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:

@@ -19,6 +19,7 @@ from search.api.errors import Refusal, why_unanswered
 from search.api.routing import read_json, route
 from search.query import Query, QueryError, Strict, explain
 from search.results import Answer
+from segmentation.encoder import ModelUnavailable
 
 MAX_BATCH_QUERIES = 100
 MAX_BATCH_HITS = 100_000
@@ -60,7 +61,7 @@ def _checked(fields: object) -> Query | Refusal:
 def _answered(query: Query | Refusal) -> Answer | Refusal:
     try:
         return answer(query) if isinstance(query, Query) else query
-    except QueryError as error:
+    except (QueryError, ModelUnavailable) as error:
         return Refusal(error=why_unanswered(error)[1])
 
 

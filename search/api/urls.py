@@ -1,7 +1,7 @@
 """The API's routes and its OpenAPI page."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
@@ -15,11 +15,13 @@ from search.api import curating, images, searching, status  # noqa: F401  Import
 from search.api.errors import refusal
 from search.api.routing import api, route
 
+_description = cache(api.get_openapi_schema)
+
 
 @route("GET", "/openapi.json", Role.PUBLIC, include_in_schema=False)
 def schema(request: HttpRequest) -> HttpResponse:
     """The OpenAPI description."""
-    return JsonResponse(api.get_openapi_schema())
+    return JsonResponse(_description())
 
 
 @needs(Role.PUBLIC)

@@ -10,6 +10,7 @@ from search.index import IndexDamaged
 from segmentation.encoder import ModelUnavailable
 
 JSON = "application/json"
+DEEP = {"references": [{"image": 1}], "k": 10_000}
 ONE = '{"references": [{"image": 1}]'
 
 
@@ -40,13 +41,13 @@ ONE = '{"references": [{"image": 1}]'
         ("POST", "search", ONE + ', "kk": 1}', JSON, 422, "kk: Extra inputs"),
         ("POST", "search", ONE + "}", JSON, 422, "Nothing is indexed"),
         ("POST", "search/batch", json.dumps({"queries": [{}] * 101}), JSON, 413, "100 queries"),
-        ("POST", "search/batch", '{"queries": [%s]}' % ",".join([ONE + ', "k": 10000}'] * 11), JSON, 413, "100,000"),
+        ("POST", "search/batch", json.dumps({"queries": [DEEP] * 11}), JSON, 413, "100,000"),
         ("POST", "images", "", JSON, 422, "photos"),
         ("POST", "images", "x", "multipart/form-data", 422, "multipart"),
         ("POST", "tags/add", '{"tag": " ", "images": [1]}', JSON, 422, "tag: A tag needs a name."),
     ],
     ids=lambda value: str(value)[:24],
-)  # fmt: skip
+)
 def test_a_refusal_is_json_and_names_its_cause(editor, method, path, body, kind, status, cause):
     response = editor.generic(method, f"/api/{path}", body, kind)
     assert response.status_code == status
