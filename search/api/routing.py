@@ -1,5 +1,6 @@
 """How a function becomes a route: its role, its parameters and its answer."""
 
+import inspect
 import json
 from collections.abc import Callable
 from functools import wraps
@@ -88,7 +89,7 @@ def route(method: str, path: str, role: Role, **options: Any) -> Callable[[View]
             path,
             auth=Bearer(role),
             response={200: model, frozenset({401, 403, 404, 413, 422, 503}): errors.Refusal},
-            description=f"{view.__doc__}\n\nRole: {max(role, Role.VIEWER).name.lower()}"
+            description=f"{inspect.getdoc(view)}\n\nRole: {max(role, Role.VIEWER).name.lower()}"
             + (", or anyone in public mode." if role == Role.PUBLIC else "."),
             tags=[view.__module__.rpartition(".")[2]],
             **options,
