@@ -1,13 +1,16 @@
 import errno
 from datetime import timedelta
+from functools import partial
 
 import PIL.Image
 import pytest
+from django.db import OperationalError, connection
 from django.utils import timezone
 
-from catalog import indexing, jobs, previews
+from catalog import heartbeat, indexing, jobs, previews
 from catalog.importing import folder_library, scan
-from catalog.models import Counter, File, Image, Job
+from catalog.models import File, Image, Job, Vectors, Worker
+from catalog.spaces import spaces_of
 from catalog.workers import Workers
 from search.management.waiting import _wait
 from tests.indexing import index_now
@@ -34,18 +37,60 @@ def test_a_leased_job_is_given_to_nobody_else_until_the_lease_ends(queued):
     assert names(jobs.claim("second")) == ["0.png"]
 
 
-def test_a_file_that_kills_its_worker_is_set_aside_and_its_batch_mates_finish(queued):
-    for _ in range(jobs.MAX_ATTEMPTS):
-        assert "0.png" in names(jobs.claim("doomed"))
-        jobs.expire("doomed")
-    index_now()
+def die_on_a_batch():
+    batch = names(jobs.claim("doomed"))
+    jobs.expire(Job.objects.filter(holder="doomed"))
+    return batch
 
-    assert dict(File.objects.values_list("name", "status")) == {
-        "0.png": "failed",
-        "1.png": "indexed",
-        "2.png": "indexed",
-    }
-    assert "3 times" in jobs.failed_files().get().cause
+
+def test_workers_that_keep_dying_do_not_all_die_on_one_file(queued):
+    assert [die_on_a_batch() for _ in range(4)] == [
+        ["0.png", "1.png", "2.png"],
+        ["0.png"],
+        ["1.png"],
+        ["2.png"],
+    ]
+    index_now()
+    assert (Image.objects.count(), jobs.progress().failed) == (3, 0)
+
+
+def test_a_worker_that_slept_past_its_lease_takes_its_attempt_back(queued, monkeypatch):
+    def sleep(*arguments):
+        Job.objects.update(free_at=timezone.now())
+        jobs.release(Job.objects.filter(pk__in=[job.pk for job in jobs.claim("awake")]))
+        Job.objects.update(holder="")
+        return extract(*arguments)
+
+    extract = indexing.extract
+    monkeypatch.setattr(indexing, "extract", sleep)
+    indexing.index_batch()
+    assert list(Job.objects.values_list("attempts", flat=True)) == [0, 0, 0]
+
+
+def test_the_jobs_of_a_dead_worker_of_the_same_name_are_not_taken_for_done(queued, monkeypatch):
+    monkeypatch.setattr(jobs, "BATCH_SIZE", 1)
+    jobs.claim(heartbeat.holder_name())  # A restarted container gives out the same process ids.
+    index_now()
+    assert Job.objects.get().file.name == "0.png"
+
+
+def test_a_metadb_that_refuses_writes_for_a_while_counts_no_attempt(queued, monkeypatch):
+    def refuse(execute, sql, *rest):
+        if refusals and not sql.startswith("SELECT"):
+            raise OperationalError(refusals.pop())
+        return execute(sql, *rest)
+
+    def fill_disk(*arguments):
+        refusals[:] = ["database or disk is full"] * 5
+        return extract(*arguments)
+
+    refusals, extract = [], indexing.extract
+    monkeypatch.setattr(indexing, "extract", fill_disk)
+    monkeypatch.setattr(indexing, "RETRY_SECONDS", 0)
+    with connection.execute_wrapper(refuse):
+        indexing.index_batch()
+    assert set(Job.objects.values_list("attempts", "holder")) == {(0, "")}
+    assert "disk is full" in jobs.progress().pause
 
 
 def test_a_worker_that_lost_its_lease_commits_nothing(queued, monkeypatch):
@@ -99,20 +144,59 @@ def test_work_that_nobody_takes_is_noticed(queued):
     assert not jobs.progress().no_worker
     long_ago = timezone.now() - timedelta(minutes=1)
     Job.objects.update(free_at=long_ago)
-    Counter.objects.update_or_create(pk=1, defaults={"worked_at": long_ago})
     assert jobs.progress().no_worker
-    jobs.claim("worker")
+    heartbeat.beat("elsewhere:1", Worker.Driver.CELERY)
     assert not jobs.progress().no_worker
+    Worker.objects.update(seen_at=long_ago)
+    assert jobs.progress().no_worker
 
 
-def test_a_paused_library_holds_up_no_other(queued, tmp_path, monkeypatch):
+def test_a_paused_library_holds_up_no_other(queued, tmp_path, photos, monkeypatch):
     monkeypatch.setattr(jobs, "BATCH_SIZE", 1)
-    queued.rename(tmp_path / "moved")
+    queued.rename(tmp_path / "away")
     indexing.index_batch()
     assert jobs.claim("worker") == []
 
-    result = scan(folder_library(tmp_path / "moved", None))
+    result = scan(folder_library(photos / "trip", None))
     index_now()
-    assert result.counts()["indexed"] == 3
+    assert result.counts()["indexed"] == 1
     assert _wait(set(result.queued), Workers(0)) == ""
     assert "mounted" in _wait(set(Job.objects.values_list("pk", flat=True)), Workers(0))
+
+
+def test_a_large_reindex_makes_its_jobs_as_work_goes_on(queued, monkeypatch):
+    index_now()
+    monkeypatch.setattr(jobs, "chunks", partial(jobs.chunks, size=1))
+    before = set(Vectors.objects.values_list("pk", flat=True))
+    assert len(jobs.reindex(File.objects.all())[0]) == 3
+    assert (Job.objects.count(), jobs.progress().waiting) == (1, 3)
+    index_now()
+    assert not jobs.pending()
+    assert Vectors.objects.exclude(pk__in=before).count() == len(before)
+
+
+def test_queuing_a_file_again_loses_nothing_of_what_was_asked(queued):
+    def asked():
+        return Job.objects.values_list("priority", "force", "preset").get(pk=file.pk)
+
+    file = File.objects.first()
+    jobs.enqueue([file.pk, 10**9], Job.Priority.REINDEX, force=True, preset="same")
+    assert asked() == (Job.Priority.IMPORT, True, "same")
+    jobs.enqueue([file.pk], Job.Priority.UPLOAD)
+    assert asked() == (Job.Priority.UPLOAD, True, "same")
+    jobs.enqueue([file.pk], Job.Priority.REINDEX, force=True, preset="objects")
+    assert asked() == (Job.Priority.UPLOAD, True, "")
+
+
+def test_reindexing_a_preset_leaves_other_segmenters_alone_unless_the_file_changed(queued):
+    def rows(preset):
+        return set(Vectors.objects.filter(space__in=spaces_of([preset])).values_list("pk", flat=True))
+
+    scan(folder_library(queued, ["static"]))
+    index_now()
+    objects, static = rows("objects"), rows("static")
+    PIL.Image.new("L", (20, 20), 7).save(queued / "0.png")
+    jobs.reindex(File.objects.all(), "static")
+    index_now()
+    assert (len(rows("static")), rows("static") & static) == (len(static), set())
+    assert (len(rows("objects")), len(rows("objects") & objects)) == (3, 2)

@@ -1,0 +1,117 @@
+"""Real worker processes, to which things happen."""
+
+import json
+import signal
+import sqlite3
+from contextlib import closing
+
+import PIL.Image
+import psutil
+import pytest
+
+from tests.programs import Installation, wait_for
+
+# Python runs this as each process starts. It acts when a worker opens a photo of one of these names.
+MISHAPS = """
+import ctypes, os, signal, sys, time
+
+def on_event(event, arguments):
+    if event != "open" or not sys.argv[0].endswith("worker.py"):
+        return
+    name = os.path.basename(str(arguments[0]))
+    if name == "kills.png":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif name == "hangs.png":  # In native code that holds the interpreter's lock.
+        sys.modules["catalog.indexing"].STALL_SECONDS = 0.1
+        sys.modules["catalog.extraction"].decode = lambda *_, **__: ctypes.PyDLL(None).sleep(100)
+    elif name == "sleeps.png" and not os.path.exists("slept"):
+        os.mkdir("slept")
+        while not sys.modules["catalog.heartbeat"].live_workers().exists():  # Not while that is written.
+            time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        sys.modules["catalog.jobs"].claim = lambda _: os.makedirs("woke", exist_ok=True)  # Its batch is over.
+    elif name == "slow.png":
+        time.sleep(100)
+
+sys.addaudithook(on_event)
+"""
+EDITING = """
+from catalog import jobs, tags
+from catalog.models import Image
+edits = 0
+while not edits or jobs.pending():
+    if images := list(Image.objects.values_list("pk", flat=True)):
+        tags.add(images, f"tag {edits % 5}")
+        edits += 1
+"""
+
+
+@pytest.fixture
+def install(tmp_path):
+    def install(names, workers):
+        (tmp_path / "photos").mkdir()
+        for shade, name in enumerate(names):
+            PIL.Image.new("L", (20, 20), shade).save(tmp_path / "photos" / name)
+        (tmp_path / "sitecustomize.py").write_text(MISHAPS)
+        return Installation(
+            tmp_path, RBIR_WORKERS=str(workers), RBIR_PRESETS="whole", PYTHONPATH=str(tmp_path)
+        )
+
+    return install
+
+
+def rows(rbir, sql):
+    if not (rbir.data_dir / "metadb.sqlite3").exists():
+        return []
+    with closing(sqlite3.connect(rbir.data_dir / "metadb.sqlite3", 60, isolation_level=None)) as database:
+        try:
+            return database.execute(sql).fetchall()
+        except sqlite3.OperationalError:  # Not migrated yet.
+            return []
+
+
+def test_files_that_kill_or_hang_their_workers_are_set_aside_and_their_batch_mates_finish(install):
+    rbir = install(["a.png", "hangs.png", "kills.png", "z.png"], workers=2)
+    imported = rbir.run("import_images", "photos", "--json")
+    assert json.loads(imported.stdout)["indexed"] == 2
+    for name in ("hangs.png", "kills.png"):
+        assert f"{name}: Reading this file stopped or stalled its worker 3 times." in imported.stderr
+
+
+def test_a_worker_that_sleeps_past_its_lease_does_no_harm_and_works_on(install, tmp_path):
+    rbir = install(["a.png", "sleeps.png", "z.png"], workers=2)
+    with rbir.serving("photos") as (server, _):
+        children = psutil.Process(server.pid).children
+        [sleeper] = wait_for(
+            lambda: [child for child in children() if child.status() == psutil.STATUS_STOPPED]
+        )
+        try:
+            wait_for(lambda: len(rows(rbir, "SELECT * FROM catalog_worker")) == 2)  # The idle one too.
+            rows(rbir, "UPDATE catalog_job SET free_at = '2000-01-01'")  # As after a long sleep.
+            wait_for(lambda: rows(rbir, "SELECT count(*) FROM catalog_image") == [(3,)])
+            stored = rows(rbir, "SELECT * FROM catalog_vectors")
+        finally:
+            sleeper.resume()
+        wait_for((tmp_path / "woke").exists)
+        assert sleeper in children()
+    assert rows(rbir, "SELECT * FROM catalog_vectors") == stored
+    assert rows(rbir, "SELECT DISTINCT status FROM catalog_file") == [("indexed",)]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_a_command_counts_no_attempt(install, stop):
+    rbir = install(["slow.png"], workers=1)
+    with rbir.started("import_images", "photos") as process:
+        wait_for(lambda: rows(rbir, "SELECT * FROM catalog_job WHERE attempts = 1"))
+        process.send_signal(stop)
+        wait_for(lambda: rows(rbir, "SELECT attempts, holder FROM catalog_job") == [(0, "")], 20)
+
+
+def test_two_workers_and_a_person_editing_never_find_the_database_locked(install):
+    rbir = install([f"{number}.png" for number in range(120)], workers=2)
+    with rbir.started("import_images", "photos", "--json") as process:
+        wait_for(lambda: rows(rbir, "SELECT * FROM catalog_job"))
+        editing = rbir.run("shell", "-c", EDITING)
+        assert (editing.returncode, editing.stderr) == (0, "")
+        assert json.loads(process.communicate(timeout=120)[0])["indexed"] == 120
+    assert rows(rbir, "SELECT * FROM catalog_tagging")
