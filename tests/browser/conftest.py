@@ -48,7 +48,7 @@ def open_page(browser, live_server, data_dir, client_as, settings, console_error
         context = browser.new_context(base_url=live_server.url, **options)
         contexts.append(context)
         context.add_init_script(REPORT_VIOLATIONS)
-        context.on("weberror", lambda failure: console_errors.append(str(failure.error)))
+        context.on("weberror", lambda failure: console_errors.append(failure.error.stack))
         context.on("console", lambda message: message.type == "error" and console_errors.append(message.text))
         if role not in (None, "anonymous"):
             cookie = client_as(role).cookies[settings.SESSION_COOKIE_NAME]
