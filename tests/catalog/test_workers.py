@@ -3,13 +3,14 @@
 import json
 import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 import PIL.Image
 import psutil
 import pytest
 
-from tests.programs import Installation, wait_for
+from tests.programs import ROOT, Installation, redis_url, wait_for
 
 # Python runs this as each process starts. It acts when a worker opens a photo of one of these names.
 MISHAPS = """
@@ -36,6 +37,7 @@ def on_event(event, arguments):
 sys.addaudithook(on_event)
 """
 EDITING = """
+import time
 from catalog import jobs, tags
 from catalog.models import Image
 edits = 0
@@ -43,6 +45,7 @@ while not edits or jobs.pending():
     if images := list(Image.objects.values_list("pk", flat=True)):
         tags.add(images, f"tag {edits % 5}")
         edits += 1
+    time.sleep(0.02)
 """
 
 
@@ -115,3 +118,17 @@ def test_two_workers_and_a_person_editing_never_find_the_database_locked(install
         assert (editing.returncode, editing.stderr) == (0, "")
         assert json.loads(process.communicate(timeout=120)[0])["indexed"] == 120
     assert rows(rbir, "SELECT * FROM catalog_tagging")
+
+
+def test_idle_celery_workers_report_and_sign_off(tmp_path):
+    with redis_url() as url:
+        rbir = Installation(tmp_path, RBIR_BROKER_URL=url)
+        assert rbir.run("reindex", "--resume").returncode == 0
+        celery = Installation(
+            tmp_path, [sys.executable, "-m", "celery"], RBIR_BROKER_URL=url, PYTHONPATH=str(ROOT)
+        )
+        with celery.started("-A", "rbir_site", "worker", "--without-mingle") as worker:
+            wait_for(lambda: rows(rbir, "SELECT driver FROM catalog_worker") == [("celery",)])
+            worker.terminate()
+            worker.wait(60)
+    assert rows(rbir, "SELECT count(*) FROM catalog_worker") == [(0,)]
