@@ -1,7 +1,8 @@
 """The names that people give to images. They live in the MetaDB alone: no original is written to."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from django.db.models import Count, Exists, OuterRef
 
@@ -25,15 +26,35 @@ def clean(name: str) -> str:
 
 
 def add(image_ids: Iterable[int], name: str) -> None:
-    """Ids of images that have gone are passed over. A tag keeps the spelling that it first had."""
-    name = clean(name)
-    for chunk in chunks(list(image_ids)):
+    add_each(dict.fromkeys(image_ids, (clean(name),)))
+
+
+def add_each(wanted: Mapping[int, Sequence[str]]) -> int:
+    """Give each image its `clean` names, and return how many of them it did not have.
+
+    Ids of images that have gone are passed over. A tag keeps the spelling that it first had.
+    """
+    added, key_of = 0, cache(Tag.key_of)
+    for chunk in chunks(list(wanted)):
         with changing():
-            if images := list(Image.objects.filter(pk__in=chunk)):
-                tag, _ = Tag.objects.get_or_create(key=Tag.key_of(name), defaults={"name": name})
-                rows = [Tagging(tag=tag, image=image) for image in images]
-                Tagging.objects.bulk_create(rows, ignore_conflicts=True)
-                lookups.refresh(images)
+            images = list(Image.objects.filter(pk__in=chunk))
+            named = [(image.pk, name) for image in images for name in wanted[image.pk]]
+            tag_ids = _tag_ids({key_of(name): name for _, name in reversed(named)})
+            held = set(Tagging.objects.filter(image__in=chunk).values_list("image", "tag"))
+            new = {(image_id, tag_ids[key_of(name)]) for image_id, name in named} - held
+            Tagging.objects.bulk_create(Tagging(image_id=image, tag_id=tag) for image, tag in new)
+            lookups.refresh(images)
+            added += len(new)
+    return added
+
+
+def _tag_ids(names: dict[bytes, str]) -> dict[bytes, int]:
+    """By key. The tags that are new are made."""
+    ids: dict[bytes, int] = {}
+    for keys in chunks(list(names)):
+        ids |= {bytes(key): pk for key, pk in Tag.objects.filter(key__in=keys).values_list("key", "pk")}
+    new = Tag.objects.bulk_create(Tag(key=key, name=name) for key, name in names.items() if key not in ids)
+    return ids | {bytes(tag.key): tag.pk for tag in new}
 
 
 def remove(image_ids: Iterable[int], name: str) -> None:

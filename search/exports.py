@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from django.utils.text import slugify
 
-from catalog import previews, tags
+from catalog import cells, previews, tags
 from catalog.models import Image
 from search.results import Result
 from segmentation.decode import encode_jpeg
@@ -57,15 +57,6 @@ def exported(results: list[Result]) -> list[Exported]:
     return [Exported(r, images[r.image], tagged.get(r.image, [])) for r in results if r.image in images]
 
 
-def _cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-        else text
-    )
-
-
 def _csv(hits: list[Exported]) -> Iterator[bytes]:
     text = io.StringIO()
     # Quoted, since some spreadsheets split at semicolons too.
@@ -75,11 +66,11 @@ def _csv(hits: list[Exported]) -> Iterator[bytes]:
         result, image = hit.result, hit.image
         photo = [
             image.pk,
-            _cell(result.path),
+            cells.guard(result.path),
             image.page + 1,
             image.width,
             image.height,
-            _cell(", ".join(hit.tags)),
+            cells.guard(cells.join(hit.tags)),
         ]
         parts = [f"{match.reference}.{match.part}" for match in result.matches] or [""]
         for part, box in zip(parts, hit.boxes(), strict=True):

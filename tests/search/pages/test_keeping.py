@@ -107,7 +107,7 @@ def test_searches_are_listed_renamed_and_deleted_by_their_owner_alone(
     owner_client.post(change, {"name": "Mugs"})
     assert SavedSearch.objects.get().name == "Mugs"
 
-    owner_client.force_login(django_user_model.objects.create_user("other"))
+    owner_client.force_login(account("viewer", "other"))
     assert "Mugs" not in owner_client.get("/saved/").text
     assert owner_client.post(change, {"delete": ""}).status_code == 404
     owner_client.force_login(django_user_model.objects.get(username="owner"))
