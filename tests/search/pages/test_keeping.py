@@ -95,7 +95,7 @@ def test_a_painted_mask_is_saved_as_it_is_however_long(collection, owner_client)
 
 
 def test_searches_are_listed_renamed_and_deleted_by_their_owner_alone(
-    collection, owner_client, django_user_model
+    collection, owner_client, django_user_model, account
 ):
     query = {"references": [{"image": collection["coffee.png"].pk}]}
     assert save(owner_client, query, "<b>Cups", next="//elsewhere.example/")["Location"].startswith(
