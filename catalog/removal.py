@@ -125,7 +125,7 @@ def _delete_uploads(contents: set[str]) -> None:
     uploaded = files.filter(library__kind=Library.Kind.UPLOADS).select_related("library")
     gone = set()
     for file in uploaded:
-        default_storage.delete(f"{file.library.root}/{file.path.partition(' ')[0]}")
+        default_storage.delete(file.stored_name)
         gone.add(file.content_hash)
     uploaded.delete()
     Image.objects.filter(content_hash__in=gone).exclude(

@@ -1,7 +1,9 @@
 """Photos that people send through the browser. Unlike a folder's, their originals are ours to keep."""
 
 import hashlib
+import shutil
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, Literal, NamedTuple, cast
 
@@ -17,10 +19,11 @@ from catalog.importing import turn_on
 from catalog.models import File, Image, Job, Library, content_hash
 from catalog.paths import printable
 from catalog.spooling import Unstored
-from catalog.walk import claims_to_be_image
+from catalog.walk import claims_to_be_image, shot_of, skip_causes
 from segmentation.decode import WORKING_SIDE, DecodeError, NotAnImage, Picture, decode
 
 MAX_NAME_LENGTH = 1024
+COPIES_IN_TRANSIT = 3  # The web server's, Django's, and the one that is kept.
 State = Literal["added", "known", "restored", "skipped", "refused"]
 MESSAGES = {"added": "Added", "known": "Already uploaded", "restored": "Restored: it had been removed"}
 
@@ -149,3 +152,36 @@ def receive(upload: UploadedFile, name: str = "") -> Receipt:
         return Receipt(shown, "skipped" if isinstance(refusal, UploadSkipped) else "refused", str(refusal))
     state: State = "restored" if result.was_removed else "added" if result.is_new else "known"
     return Receipt(result.file.name, state, MESSAGES[state], result.file.pk)
+
+
+def receive_all(files: Sequence[UploadedFile], names: Sequence[str] = ()) -> list[Receipt]:
+    """A receipt for each file, in order. What a folder's walk would pass over is skipped here too."""
+    paths = [tidy_name(name) for name in names or [file.name or "" for file in files]]
+    receipts: dict[int, Receipt] = {}
+    # RAWs come last, since a JPEG that was refused does not stand for the RAW beside it.
+    for raws in (False, True):
+        refused = {paths[i] for i, receipt in receipts.items() if receipt.file is None}
+        causes = skip_causes(set(paths) - refused)
+        for i, (file, path) in enumerate(zip(files, paths, strict=True)):
+            if shot_of(path)[2] == raws:
+                receipts[i] = (
+                    Receipt(path, "skipped", causes[path]) if path in causes else receive(file, path)
+                )
+    return [receipts[i] for i in range(len(files))]
+
+
+def plan(offered: Sequence[tuple[str, int]]) -> list[Receipt | None]:
+    """For each name and size, a receipt if the file need not be sent."""
+    paths = [tidy_name(name) for name, _ in offered]
+    causes, free = skip_causes(paths), shutil.disk_usage(settings.DATA_DIR).free
+
+    def judge(path: str, size: int) -> Receipt | None:
+        if path in causes:
+            return Receipt(path, "skipped", causes[path])
+        if cause := size_refusal(size):
+            return Receipt(path, "refused", cause)
+        if size * COPIES_IN_TRANSIT > free:
+            return Receipt(path, "refused", "The server's disk is too full for it. Make room, then retry.")
+        return None
+
+    return [judge(path, size) for path, (_, size) in zip(paths, offered, strict=True)]

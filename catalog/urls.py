@@ -1,5 +1,4 @@
-from catalog.pages import browsing, curating, libraries, status, uploading
+from catalog.pages import browsing, curating, keywords, libraries, removing, status, uploading
 
-urlpatterns = [
-    pattern for page in (browsing, curating, libraries, status, uploading) for pattern in page.urlpatterns
-]
+_pages = (browsing, curating, keywords, libraries, removing, status, uploading)
+urlpatterns = [pattern for page in _pages for pattern in page.urlpatterns]

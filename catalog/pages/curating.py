@@ -1,4 +1,4 @@
-"""Tagging and removing photos."""
+"""Tagging photos."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -10,7 +10,7 @@ from catalog.access import Role, needs
 from catalog.redirects import is_ours, redirect_to
 
 
-def _posted_ids(request: HttpRequest) -> list[int]:
+def posted_ids(request: HttpRequest) -> list[int]:
     """One field may list many, since Django refuses a form of more than 1,000 fields."""
     ids = " ".join(request.POST.getlist("images")).replace(",", " ").split()
     if not ids or not all(text.isdecimal() and len(text) < 19 for text in ids):
@@ -18,16 +18,19 @@ def _posted_ids(request: HttpRequest) -> list[int]:
     return list(map(int, ids))
 
 
+def way_back(request: HttpRequest) -> str:
+    back = request.POST.get("next", "")
+    return back if is_ours(back) else "/"
+
+
 @needs(Role.EDITOR)
 @require_POST
 def tag(request: HttpRequest) -> HttpResponse:
     """A form is sent back to `next`. A script that accepts only JSON gets the images' tags."""
-    back = request.POST.get("next", "")
-    if not is_ours(back):
-        back = "/"
+    back = way_back(request)
     is_form = request.accepts("text/html")
     try:
-        image_ids = _posted_ids(request)
+        image_ids = posted_ids(request)
         change = tags.remove if request.POST.get("remove") else tags.add
         change(image_ids, request.POST.get("tag", ""))
     except ValueError as error:

@@ -68,7 +68,7 @@ def upload(request: HttpRequest, photos: ninja.File[list[ninja.UploadedFile]]) -
     return Receipts(
         receipts=[
             Receipt(name=name, state=state, message=message, upload=file)
-            for name, state, message, file in map(uploads.receive, photos)
+            for name, state, message, file in uploads.receive_all(photos)
         ]
     )
 

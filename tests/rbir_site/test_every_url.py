@@ -113,10 +113,11 @@ def keeping(w):
 
 
 def editing(w):
-    sheet = SimpleUploadedFile("keywords.csv", b"file,keywords\nred.png,warm\n")
+    sheet = SimpleUploadedFile("keywords.csv", f"file,keywords\n{w.image},warm\n".encode())
     return [
         *(Request(EDITOR, "GET", url) for url in ("/upload/", "/failures/", "/removed/", "/keywords/")),
         Request(EDITOR, "POST", "/upload/", {"photos": png("orange")}),
+        Request(EDITOR, "POST", "/upload/plan/", '[["trip/a.jpg", 100]]'),
         Request(EDITOR, "POST", "/tag/", {"images": w.image.pk, "tag": "new"}, 302),
         Request(EDITOR, "POST", "/failures/retry/", {}, 302),
         Request(EDITOR, "GET", f"/removed/{w.removed.pk}.jpg"),
@@ -274,7 +275,8 @@ class Walker:
             return
         assert response.status_code in (request.status if type(request.status) is tuple else [request.status])
         assert request.level == ANYONE or not response.get("Location", "").startswith("/login/?")
-        if request.method != "GET" and request.level >= VIEWER and "/api/tags/add" not in request.url:
+        changes_nothing = request.method == "GET" or request.url in ("/api/tags/add", "/upload/plan/")
+        if request.level >= VIEWER and not changes_nothing:
             assert response.writes, "It was let in, and did nothing."
         if self.caller.level == PUBLIC and request.level == PUBLIC:
             assert not response.writes
