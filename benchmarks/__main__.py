@@ -19,6 +19,10 @@ BENCHMARKS = {
     "workbench": "two-part queries beside whole-image search, and one round of feedback",
     "stability": "mAP after importing in another order, and after near-identical frames",
     "timings": "import, command line and pages, on one labelled set",
+    "catalogue": "time and SQL queries of every page at 200,000 files, replicated from a FOLDER of photos",
+    "crowd": "eight clients searching for two minutes while a FOLDER of photos is imported",
+    "rescan": "rescanning an unchanged tree of 200,000 files, beside find",
+    "faults": "50 SIGKILLs and a full disk during imports, uploads and reindexing, beside an undisturbed run",
 }
 
 
@@ -35,7 +39,10 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, help="keep catalogues here, so that a second run imports nothing"
     )
-    parser.add_argument("--scale", type=float, default=1, help="engine: a factor on the number of images")
+    parser.add_argument("--scale", type=float, default=1, help="a factor on the size of what is generated")
+    parser.add_argument(
+        "--database", metavar="URL", default="", help="catalogue, crowd: an empty PostgreSQL database to fill"
+    )
     kinds = ["clustered", "uniform"]
     parser.add_argument(
         "--vectors", nargs="+", choices=kinds, default=kinds, help="engine: which to generate"

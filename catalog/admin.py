@@ -1,11 +1,14 @@
 """The MetaDB in Django's admin. Rows come from imports, so they are viewed, reindexed or removed here."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ActionForm
-from django.db.models import Count, QuerySet
+from django.db import transaction
+from django.db.models import Count, Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
@@ -17,10 +20,23 @@ from catalog.scope import Scope
 from segmentation.presets import PRESETS
 
 
+def _after_the_view(change: Callable[..., None], *arguments: object) -> None:
+    """A long change takes many short transactions. Within the view's one, it would lock everyone out."""
+    transaction.on_commit(partial(change, *arguments))
+
+
 class ReadOnlyAdmin(admin.ModelAdmin):
     """A hand-made edit would bypass the change log, and the index would never hear of it."""
 
+    # Each of these would read a whole table. A join would run for every row that a late page skips.
     show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    sortable_by = ()
+    list_select_related = ()
+    prefetched: list[str] = []
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).prefetch_related(*self.prefetched)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -34,14 +50,15 @@ class ReadOnlyAdmin(admin.ModelAdmin):
 
 class ReindexAdmin(ReadOnlyAdmin):
     actions = ["reindex"]
-    file_lookup: str  # From File to this admin's model.
+    file_lookup: str  # From File to `file_key`.
+    file_key = "pk"
 
     def has_reindex_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("catalog.add_job")
 
     @admin.action(description="Reindex selected %(verbose_name_plural)s", permissions=["reindex"])
     def reindex(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        files = File.objects.filter(**{f"{self.file_lookup}__in": queryset.values("pk")}).distinct()
+        files = File.objects.filter(**{f"{self.file_lookup}__in": queryset.values(self.file_key)})
         queued, left_out = jobs.reindex(files)
         workers.wake()
         self.message_user(
@@ -51,8 +68,9 @@ class ReindexAdmin(ReadOnlyAdmin):
 
 
 def _tagged(library: Library) -> int:
-    held = Image.objects.filter(content_hash__in=library.files.values("content_hash"))
-    return held.filter(pk__in=Tagging.objects.values("image")).count()
+    tagged = Image.objects.filter(Exists(Tagging.objects.filter(image=OuterRef("pk"))))
+    hidden = tagged.filter(content_hash__in=library.files.filter(missing=True).values("content_hash"))
+    return tagged.filter(file__library=library).count() + hidden.filter(file=None).count()
 
 
 class PresetActionForm(ActionForm):
@@ -77,7 +95,7 @@ class LibraryAdmin(ReindexAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Library]:
         return super().get_queryset(request).annotate(n_files=Count("files"))
 
-    @admin.display(description="files", ordering="n_files")
+    @admin.display(description="files")
     def file_count(self, library: Any) -> int:
         return library.n_files
 
@@ -99,7 +117,7 @@ class LibraryAdmin(ReindexAdmin):
         return listed, {"libraries": len(listed)}, set(), protected
 
     def delete_model(self, request: HttpRequest, obj: Library) -> None:
-        changes.forget_library(obj)
+        _after_the_view(changes.forget_library, obj)
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Library]) -> None:
         for library in queryset:
@@ -110,16 +128,17 @@ class LibraryAdmin(ReindexAdmin):
 class FileAdmin(ReindexAdmin):
     file_lookup = "pk"
     list_display = ["name", "library", "status", "cause", "missing"]
+    prefetched = ["library"]
     list_filter = ["status", "missing", "library"]
     search_fields = ["name"]
 
 
 @admin.register(Image)
 class ImageAdmin(ReindexAdmin):
-    file_lookup = "images"
+    file_lookup, file_key = "pk", "file"
     list_display = ["id", "__str__", "width", "height", "taken_at", "open_page"]
     readonly_fields = ["tag_names"]
-    list_select_related = ["file"]
+    prefetched = ["file"]
     search_fields = ["file__name"]
 
     @admin.display(description="tags")
@@ -163,7 +182,7 @@ class TagAdmin(admin.ModelAdmin):
         return format_html('<a href="{}">{}</a>', Scope(tag=tag.name).url(), tag.n_images)
 
     def save_model(self, request: HttpRequest, obj: Tag, form: Any, change: bool) -> None:
-        tags.rename(obj, obj.name)
+        _after_the_view(tags.rename, obj, obj.name)
 
     def get_deleted_objects(
         self, objs: Any, request: HttpRequest
@@ -172,7 +191,7 @@ class TagAdmin(admin.ModelAdmin):
         return [f"{tag}: its photos lose the tag, and stay" for tag in objs], {"tags": len(objs)}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Tag) -> None:
-        tags.delete(obj)
+        _after_the_view(tags.delete, obj)
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Tag]) -> None:
         for tag in queryset:
@@ -182,6 +201,11 @@ class TagAdmin(admin.ModelAdmin):
 @admin.register(RegionMap)
 class RegionMapAdmin(ReadOnlyAdmin):
     list_display = ["image_id", "segmenter", "version", "width", "height", "regions"]
+    ordering = [
+        "-image_id",
+        "-segmenter",
+        "-version",
+    ]  # An index's, so that no large row is read to be skipped.
 
     def regions(self, region_map: RegionMap) -> int:
         return len(region_map.span_array())
@@ -196,6 +220,8 @@ class SpaceAdmin(ReadOnlyAdmin):
 class VectorsAdmin(ReadOnlyAdmin):
     list_display = ["image_id", "space", "shape"]
     list_filter = ["space"]
+    ordering = ["-space_id", "-image_id"]  # As for region maps.
+    prefetched = ["space"]
 
     @admin.display(description="regions by dimensions")
     def shape(self, vectors: Vectors) -> str:
@@ -206,3 +232,4 @@ class VectorsAdmin(ReadOnlyAdmin):
 class JobAdmin(ReadOnlyAdmin):
     list_display = ["file", "priority", "attempts", "holder", "free_at", "pause"]
     list_filter = ["priority"]
+    prefetched = ["file"]

@@ -1,15 +1,20 @@
 """Chooses images by what the catalogue knows of them, without looking at them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, time
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Greatest
 
 from catalog import folders
 from catalog.changes import chunks
 from catalog.models import Image, Keyword, Tag, Tagging
 from catalog.words import wanted_by
+
+_ALL = 2**62
+# PostgreSQL takes a minute to plan hundreds of joins, and SQLite limits an intersection's length.
+_AT_ONCE = 100
 
 
 def narrow(
@@ -28,14 +33,6 @@ def narrow(
     `folder` is relative to any library and takes in its subfolders. Sides are the longer side's pixels.
     An image without a date fails any limit on dates.
     """
-    words = wanted_by(keywords)
-    if keywords.strip() and not words:
-        return Image.objects.none()
-    holders: list[QuerySet] = [Keyword.objects.filter(word__range=word) for word in sorted(words)]
-    holders += [Tagging.objects.filter(tag__key=Tag.key_of(name)) for name in tags]
-    if folders.steps(folder):
-        holders.append(folders.placed_in(folder))
-
     limits = {
         "taken_at__gte": taken_from and datetime.combine(taken_from, time.min, UTC),
         "taken_at__lte": taken_to and datetime.combine(taken_to, time.max, UTC),
@@ -45,7 +42,47 @@ def narrow(
     }
     images = Image.objects.visible().alias(side=Greatest("width", "height"))
     images = images.filter(**{lookup: limit for lookup, limit in limits.items() if limit is not None})
-    # PostgreSQL takes a minute to plan hundreds of joins, and SQLite limits an intersection's length.
-    for first, *others in chunks([rows.values("image") for rows in holders], 100):
-        images = images.filter(pk__in=first.intersection(*others) if others else first)
+    for some in chunks(_holders(keywords, tags, folder), _AT_ONCE):
+        images = images.filter(pk__in=_in_all(some) if len(some) > 1 else some[0])
     return images
+
+
+def listed_ids(
+    *, keywords: str, tags: Sequence[str], folder: str, after: int, newest: int | None
+) -> QuerySet:
+    """The ids of what `narrow` gives, newest first. Few enough words are looked up in their indexes alone."""
+    holders = [rows.filter(number__gt=after) for rows in _holders(keywords, tags, folder)]
+    if not 0 < len(holders) <= _AT_ONCE:
+        images = narrow(keywords=keywords, tags=tags, folder=folder, newest=newest).filter(pk__gt=after)
+        return images.order_by("-pk").values_list("pk", flat=True)
+    return _in_all([rows.filter(number__lte=newest or _ALL) for rows in holders])
+
+
+def _holders(keywords: str, tags: Iterable[str], folder: str) -> list[QuerySet]:
+    """For each condition, the ids of the visible images that meet it."""
+    holders = [_with_word(first, last) for first, last in sorted(wanted_by(keywords))]
+    if keywords.strip() and not holders:
+        holders.append(_numbers(Keyword.objects.none()))
+    shown = Tagging.objects.exclude(image__in=Image.objects.filter(file=None))
+    for name in tags:
+        holders.append(_numbers(shown.filter(tag=Tag.objects.filter(key=Tag.key_of(name)).values("pk")[:1])))
+    if folders.steps(folder):
+        holders.append(_numbers(folders.placed_in(folder)))
+    return holders
+
+
+def _with_word(first: bytes, last: bytes) -> QuerySet:
+    if first == last:
+        return _numbers(Keyword.objects.filter(word=first))
+    # The sum keeps SQLite from reading every keyword in the order of images, to save sorting a few.
+    return _numbers(Keyword.objects.filter(word__range=(first, last)), F("image_id") + 0)
+
+
+def _numbers(rows: QuerySet, image_id: Combinable | None = None) -> QuerySet:
+    return rows.annotate(number=image_id or F("image_id")).values_list("number", flat=True)
+
+
+def _in_all(holders: Sequence[QuerySet]) -> QuerySet:
+    """In order, SQLite merges the indexes, in a quarter of the time. The slice keeps a subquery's order."""
+    first, *others = holders
+    return (first.intersection(*others) if others else first.distinct()).order_by("-number")[:_ALL]

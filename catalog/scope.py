@@ -10,8 +10,7 @@ from django.http import QueryDict
 from django.urls import reverse
 
 from catalog import folders, tags
-from catalog.models import Image
-from catalog.narrowing import narrow
+from catalog.narrowing import listed_ids
 
 MAX_KEYWORDS_LENGTH = 200
 
@@ -38,8 +37,10 @@ class Scope:
     def __bool__(self) -> bool:
         return bool(self.keywords or self.folder or self.tag)
 
-    def images(self) -> QuerySet[Image]:
-        return narrow(keywords=self.keywords, folder=self.folder, tags=[self.tag] if self.tag else [])
+    def image_ids(self, *, after: int = 0, newest: int | None = None) -> QuerySet:
+        """Newest first."""
+        tags = [self.tag] if self.tag else []
+        return listed_ids(keywords=self.keywords, folder=self.folder, tags=tags, after=after, newest=newest)
 
     def query(self) -> str:
         """The scope as the end of an address."""

@@ -1,6 +1,6 @@
 """Browsing photos, folders and tags."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from django.core.exceptions import BadRequest
 from django.core.paginator import Paginator
@@ -34,6 +34,11 @@ def _has_samples() -> bool:
     return Library.objects.filter(kind=Library.Kind.SAMPLES).exists()
 
 
+def _images(ids: Iterable[int]) -> list[Image]:
+    """Newest first."""
+    return list(Image.objects.visible().filter(pk__in=list(ids)).select_related("file").order_by("-pk"))
+
+
 def _chips(scope: Scope) -> dict[str, object]:
     """The first folders and the most used tags. Either kind takes the room that the other leaves."""
     folders, used = scope.subfolders(), sorted(scope.tag_counts(), key=lambda row: -row[1])
@@ -52,9 +57,8 @@ def browse(request: HttpRequest) -> HttpResponse:
     scope = Scope.read(request.GET)
     # Links to other pages name the newest photo, so that an import does not move the pages' contents.
     newest = _number(request, "newest") or Image.objects.visible().values_list("pk", flat=True).last() or 0
-    # A join would also run for every row that a late page skips.
-    listed = scope.images().filter(pk__lte=newest).order_by("-pk").prefetch_related("file")
-    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = Paginator(scope.image_ids(newest=newest), PAGE_SIZE).get_page(request.GET.get("page"))
+    page.object_list = _images(page.object_list)
     state = jobs.progress()
     *above, here = scope.trail()
     context = _chips(scope) | {
@@ -102,16 +106,21 @@ def progress(request: HttpRequest) -> HttpResponse:
     newest = _number(request, "newest") or 0
     room = min(max(_number(request, "room") or 0, 0), PAGE_SIZE)
     scope = Scope.read(request.GET)
-    newer = scope.images().filter(pk__gt=newest).order_by("pk")
-    arrivals = list(newer.select_related("file")[:room])
+    ids = scope.image_ids(after=newest)
+    newer = ids.count()
+    arrivals = _images(ids[max(newer - room, 0) : newer] if room else [])[::-1]
     state = jobs.progress()
-    summary = {"progress": state, "scope": scope, "count": scope.images().count() if scope else state.images}
+    summary = {
+        "progress": state,
+        "scope": scope,
+        "count": scope.image_ids().count() if scope else state.images,
+    }
     return JsonResponse(
         {
-            "summary": render_to_string("catalog/_summary.html", summary),
-            "activity": render_to_string("catalog/_activity.html", {"progress": state}),
-            "tiles": render_to_string("catalog/_tiles.html", {"images": arrivals}),
-            "newer": newer.count(),
+            "summary": render_to_string("catalog/_summary.html", summary, request),
+            "activity": render_to_string("catalog/_activity.html", {"progress": state}, request),
+            "tiles": render_to_string("catalog/_tiles.html", {"images": arrivals}, request),
+            "newer": newer,
             "waiting": state.waiting,
             "hasSamples": _has_samples(),
         }

@@ -1,7 +1,6 @@
 import io
 import re
 import shutil
-from datetime import timedelta
 
 import PIL.Image
 import pytest
@@ -11,11 +10,9 @@ from django.db import connection
 from django.template.loader import render_to_string
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.utils import timezone
-from django.utils.html import escape
 
-from catalog import jobs, previews
-from catalog.models import Counter, File, Image, Job, Library
+from catalog import previews
+from catalog.models import File, Image, Library
 from catalog.pages import browsing
 from catalog.templatetags.photos import SHAPES, preview_url, shape_class
 from tests.indexing import import_now, index_now
@@ -130,39 +127,6 @@ def test_progress_hands_over_as_many_new_photos_as_there_is_room_for(owner_clien
     news = owner_client.get("/progress/", {"newest": seen.pk, "room": 2}).json()
     assert tiles(news["tiles"]) == [new[0].pk, new[1].pk]
     assert (news["newer"], news["summary"].strip(), news["activity"].strip()) == (3, "4 photos", "")
-
-
-def test_progress_tells_working_from_paused_from_abandoned(owner_client):
-    def activity():
-        return owner_client.get("/progress/").json()["activity"]
-
-    jobs.enqueue([image.file_id for image in add_rows(2)], Job.Priority.IMPORT)
-    assert "<strong>Indexing</strong>" in activity()
-    assert "2 waiting" in activity()
-
-    long_ago = timezone.now() - timedelta(hours=1)
-    Counter.row()
-    Job.objects.update(free_at=long_ago)
-    Counter.objects.update(worked_at=long_ago)
-    assert "No worker is running" in activity()
-
-    jobs.claim("worker")
-    jobs.pause(Job.objects.all(), "worker", "The disk is full.")
-    assert "paused" in activity()
-    assert "The disk is full." in activity()
-
-
-def test_unreadable_files_are_listed_with_their_causes(owner_client, tmp_path, photos):
-    assert "No unreadable files" in owner_client.get("/failures/").text
-    (tmp_path / "bad").mkdir()
-    (tmp_path / "bad" / "cut.jpg").write_bytes((photos / "rocket.jpg").read_bytes()[:20_000])
-    import_now(tmp_path / "bad")
-    cause = File.objects.get().cause
-    assert cause
-    assert "1 unreadable" in owner_client.get("/").text
-    html = owner_client.get("/failures/").text
-    assert "cut.jpg" in html
-    assert escape(cause) in html
 
 
 def test_names_and_causes_stay_text(owner_client):

@@ -1,0 +1,37 @@
+from collections import Counter
+
+from benchmarks import replicas
+from benchmarks.pages import Tour
+from catalog import lookups
+from catalog.models import File, Image, Job, Keyword, Placement
+from search.catch_up import catch_up
+
+
+def visits_at(size):
+    replicas.grow(size, whole_rows=False)
+    catch_up()
+    replicas.queue_replicas()
+    tour = Tour()
+    return {label: tour.visit(address) for label, address in tour.addresses().items()}
+
+
+def test_no_page_makes_more_queries_in_a_larger_catalogue(collection):
+    # Lists grow from a part of a page to a whole one, so a query for each row would show.
+    few, many = visits_at(20), visits_at(700)
+    assert (File.objects.count(), Job.objects.count()) == (700, 693)
+    assert {"browse", "results", "compare", "status", "admin:catalog_file_changelist"} < set(few) <= set(many)
+    assert {label: visit.status for label, visit in many.items() if visit.status not in (200, 302, 403)} == {}
+    for label in few:
+        before, after = (Counter(sql[:60] for _, sql, _ in each[label].queries) for each in (few, many))
+        assert after.total() == before.total(), (label, after - before, before - after)
+
+
+def test_replicas_have_the_rows_that_an_import_would_write(collection):
+    replicas.grow(250, whole_rows=True)
+
+    def rows():
+        return [sorted(model.objects.values_list("pk", flat=True)) for model in (Keyword, Placement)]
+
+    written = rows()
+    lookups.refresh(list(Image.objects.all()))
+    assert rows() == written
