@@ -27,6 +27,12 @@ NOT_KEPT = ("large", "visitors")
 
 
 def back_up(folder: Path) -> None:
+    # A scheduled job that lacks the service's settings must not fill the shelf with empty backups.
+    if not (migrations_of(connection)[0] and Library.objects.exists()):
+        raise CommandError(
+            f"There is nothing to back up in {readable(settings.DATA_DIR)}. "
+            "Are RBIR_DATA_DIR and RBIR_DATABASE_URL those of the server?"
+        )
     _refuse_destination(folder)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """What `serve` runs: waitress and its background duties in threads, and the workers as processes."""
 
 import logging
+import resource
 import socket
 import sys
 import tempfile
@@ -28,6 +29,7 @@ from search.warming import warm_up
 
 logger = logging.getLogger(__name__)
 DEFAULT_PORT = 8000
+OPEN_FILES = 10_240  # The most that macOS gives.
 # Each runs in a thread of its own, with this many seconds between its turns.
 DUTIES: dict[Callable[[], object], float] = {
     catch_up: 0.5,
@@ -49,17 +51,19 @@ def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> 
     else:
         scanning.ask(library)
     tempfile.tempdir = str(settings.DATA_DIR)  # waitress spools uploads there, and /tmp may be small.
+    _allow_many_files()
     server = waitress.create_server(
         get_wsgi_application(),
         sockets=[listener],
         threads=8,
         max_request_body_size=settings.MAX_UPLOAD_BYTES + 2**20,
         ident="RBIR",
+        asyncore_use_poll=True,  # select() fails once a descriptor is above 1,023.
         **settings.NETWORK.waitress_options,
     )
     with Workers(settings.WORKERS) as workers:
         workers.start()
-        _in_background(server.run)
+        _in_background(partial(_repeat, server.run, 0))
         _in_background(lambda: warm_up(indexed_presets()))
         for duty, seconds in DUTIES.items():
             _in_background(partial(_repeat, duty, seconds))
@@ -67,6 +71,13 @@ def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> 
         say(accounts.greeting(listener.getsockname()[1]))
         sys.stdout.flush()
         _repeat(workers.tend, 0.5)
+
+
+def _allow_many_files() -> None:
+    """Each file of an upload request is open until it is answered, and shells allow as few as 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -218,7 +218,7 @@ def _stored_scene(image: models.Image, _content_hash: str) -> Scene:
 
 @lru_cache(PREPARED_SCENES)
 def _file_scene(path: Path, _mtime_ns: int) -> Scene:
-    with path.open("rb") as file:
+    with visitors.decoding, path.open("rb") as file:
         return Scene(decode(file, max_pixels=settings.MAX_PIXELS).pixels, encoders(settings.CORES))
 
 

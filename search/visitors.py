@@ -20,14 +20,14 @@ from segmentation.decode import encode_jpeg
 LIFETIME = timedelta(hours=24)
 MAX_PHOTOS = 500  # In public mode anyone can drop one, so the oldest make room.
 _FOLDER = "visitors"
-_decoding = threading.Semaphore(2)  # A small file can unpack to gigabytes.
+decoding = threading.Semaphore(2)  # A small file can unpack to gigabytes.
 
 
 def admit(upload: UploadedFile) -> str:
     """Keep a copy without the photo's metadata, and give the token that names it."""
     token = secrets.token_hex(16)
     try:
-        with _decoding:
+        with decoding:
             picture = read_upload(upload, long_side=SIDES["large"])
         default_storage.save(f"{_FOLDER}/{token}.jpg", ContentFile(encode_jpeg(picture.pixels)))
     except UploadRefused as error:

@@ -84,6 +84,13 @@ def test_nothing_is_overwritten_and_nothing_lands_in_a_library(backed_up):
     assert not (backup.parent / "photos").exists()
 
 
+def test_the_wrong_data_folder_gives_no_backup(tmp_path):
+    result = installation(tmp_path).run("backup", "backup")
+    assert result.returncode == 1
+    assert "nothing to back up" in result.stderr
+    assert not (tmp_path / "backup").exists()
+
+
 @pytest.mark.parametrize(
     ("pattern", "cause"),
     [("SHA256SUMS", "not a finished"), ("*.sqlite3", "damaged"), ("media/up*/*/*", "damaged")],

@@ -3,7 +3,6 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from catalog import snapshots
 from catalog.management.base import RbirCommand
 from catalog.models import Image
 from catalog.paths import readable, typed_path
@@ -12,12 +11,13 @@ from rbir_site import backups
 
 class Command(RbirCommand):
     help = "Copy the catalogue, the uploads and the thumbnails to a new folder, while RBIR runs."
+    needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("folder", metavar="FOLDER", type=typed_path)
 
     def handle(self, folder: Path, **_: Any) -> None:
         backups.back_up(folder)
-        with snapshots.opened(folder / backups.METADB) as snapshot:
-            photos = Image.objects.using(snapshot.alias).visible().count()
-        self.stdout.write(f"Backed up the catalogue of {photos:,} photos to {readable(folder)}.")
+        self.stdout.write(
+            f"Backed up the catalogue of {Image.objects.count():,} photos to {readable(folder)}."
+        )
