@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import PIL.Image
+import PIL.PngImagePlugin
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
@@ -135,6 +136,20 @@ def test_no_rescan_reindex_or_move_brings_it_back(folder, found, tmp_path, is_pu
     assert upload("red").state == "restored"
     index_now()
     assert found() == [GREEN, ("sent-red.png", "red")]
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_an_edit_of_its_metadata_does_not_bring_it_back(folder, found, is_purged):
+    red = named("red.png")
+    removal.remove([red.pk])
+    if is_purged:
+        removal.purge([red.pk])
+    metadata = PIL.PngImagePlugin.PngInfo()
+    metadata.add_text("Rating", "5")
+    PIL.Image.open(io.BytesIO(png("red"))).save(folder / "red.png", pnginfo=metadata)
+    import_now(folder)
+    assert File.objects.get(name="red.png").content_hash != red.content_hash
+    assert found() == [GREEN]
 
 
 def test_a_purge_waits_30_days_and_then_deletes_all_that_we_hold(folder, found, settings):

@@ -154,7 +154,7 @@ def test_the_plain_form_gives_a_result_per_file(owner_client):
     assert re.findall(r'data-state="(\w+)"><span class="name">([^<]+)', html) == [
         ("added", "a.png"),
         ("refused", "notes.jpg"),
-        ("known", "twin.png"),
+        ("added", "twin.png"),
         ("added", "b.png"),
     ]
     index_now()
@@ -224,7 +224,7 @@ def test_the_style_sheet_has_every_shape():
     assert [(int(width), int(height)) for width, height in found] == SHAPES
 
 
-@pytest.mark.parametrize(("name", "words"), [("403.html", "may not open"), ("500.html", "went wrong")])
+@pytest.mark.parametrize(("name", "words"), [("403.html", "may not do that"), ("500.html", "went wrong")])
 def test_error_pages_need_neither_a_request_nor_the_database(name, words):
     assert words in render_to_string(name)
 
