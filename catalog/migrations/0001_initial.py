@@ -68,6 +68,10 @@ class Migration(migrations.Migration):
                 ("ctime_ns", models.BigIntegerField(default=0, editable=False)),
                 ("content_hash", models.CharField(blank=True, db_index=True, max_length=64)),
                 ("former_hash", models.CharField(blank=True, editable=False, max_length=64)),
+                ("former_size", models.BigIntegerField(editable=False, null=True)),
+                ("changed_at", models.DateTimeField(editable=False, null=True)),
+                ("held_since", models.DateTimeField(editable=False, null=True)),
+                ("likeness", models.BigIntegerField(db_index=True, editable=False, null=True)),
                 (
                     "status",
                     models.CharField(
@@ -423,6 +427,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="file",
             index=models.Index(fields=["library", "missing", "status"], name="files_by_state"),
+        ),
+        migrations.AddIndex(
+            model_name="file",
+            index=models.Index(fields=["size", "status"], name="files_by_size"),
         ),
         migrations.AddConstraint(
             model_name="file",
