@@ -4,7 +4,7 @@ A removed image is hidden and keeps all that it had. Once `GRACE` has passed it 
 stays, by which its content is known and left out under whatever name it turns up.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from django.core.files.storage import default_storage
@@ -44,7 +44,8 @@ def _contents(images: QuerySet[Image]) -> set[str]:
 
 def remove(image_ids: Iterable[int]) -> list[int]:
     """Hide images, with all their copies. Gives the ids of those that exist and were not yet removed."""
-    now, done = timezone.now(), []
+    now = timezone.now()
+    done: list[int] = []
     for chunk in chunks(list(image_ids)):
         with changing() as changed:
             images = Image.objects.filter(pk__in=chunk, removed_at=None)
@@ -59,18 +60,25 @@ def restore(image_ids: Iterable[int]) -> list[int]:
     """Bring removed images back, and give their ids. A purged one is indexed anew, under a new id."""
     done: list[int] = []
     for chunk in chunks(list(image_ids)):
-        with changing() as changed:
+        with changing():
             _purge(_expired().filter(pk__in=chunk))
-            images = Image.objects.filter(pk__in=chunk, removed_at__isnull=False)
-            done += images.values_list("pk", flat=True)
-            contents, purged = _contents(images), _contents(images.filter(purged=True))
-            images.filter(purged=True).delete()
-            images.update(removed_at=None)
-            changed |= settle(contents)
-            present = File.objects.filter(content_hash__in=contents, missing=False)
-            anew = present.filter(content_hash__in=purged).values_list("pk", flat=True)
-            jobs.enqueue({*anew, *unfinished(present)}, Job.Priority.UPLOAD)
+            done += reinstate(chunk)
     workers.wake()
+    return done
+
+
+def reinstate(image_ids: Sequence[int]) -> list[int]:
+    """`restore` for a few images whose due purges have been done. It deletes no file."""
+    with changing() as changed:
+        images = Image.objects.filter(pk__in=image_ids, removed_at__isnull=False)
+        done = list(images.values_list("pk", flat=True))
+        contents, purged = _contents(images), _contents(images.filter(purged=True))
+        images.filter(purged=True).delete()
+        images.update(removed_at=None)
+        changed |= settle(contents)
+        present = File.objects.filter(content_hash__in=contents, missing=False)
+        anew = present.filter(content_hash__in=purged).values_list("pk", flat=True)
+        jobs.enqueue({*anew, *unfinished(present)}, Job.Priority.UPLOAD)
     return done
 
 
@@ -101,6 +109,11 @@ def purge_expired() -> None:
     while _expired().exists():
         with changing():
             _purge(_expired()[:PURGE_STEP])
+
+
+def purge_if_expired(content_hash: str) -> None:
+    """Call this within `changing`, before storing that content again: later it would take the new copy."""
+    _purge(_expired().filter(content_hash=content_hash))
 
 
 def _purge(expired: QuerySet[Image]) -> None:

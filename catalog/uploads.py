@@ -106,6 +106,7 @@ def accept(upload: UploadedFile, name: str = "") -> Upload:
         library = _library()
         _store(f"{library.root}/{path}", upload)
         with changing() as changed:
+            removal.purge_if_expired(digest)
             _store(f"{library.root}/{path}", upload)  # A purge may have come between.
             result = _enter(library, path, name, digest, upload.size or 0)
             changed |= settle([digest])
@@ -139,7 +140,7 @@ def _enter(library: Library, path: str, name: str, digest: str, size: int) -> Up
         jobs.enqueue([file.pk], Job.Priority.UPLOAD)
     removed = [pk for pk, removed_at in images.items() if removed_at]
     if removed:
-        removal.restore(removed)
+        removal.reinstate(removed)
     return Upload(file, is_new, was_removed=bool(removed))
 
 

@@ -99,7 +99,9 @@ def test_narrowing_and_collapsing_by_touch_on_a_phone(data_dir, photos, open_pag
     expect(page.locator(".hit .name")).to_have_text(["rocket.jpg"])
 
 
-def test_settings_stages_and_the_side_by_side_view(data_dir, photos, page, check_accessibility):
+def test_settings_stages_and_the_side_by_side_view(
+    data_dir, photos, page, check_accessibility, console_errors
+):
     with PIL.Image.open(photos / PASTED) as pasted:
         pasted.resize((2048, 2048)).save(photos / PASTED)
     with PIL.Image.open(photos / "chelsea.png") as cat:
@@ -128,6 +130,7 @@ def test_settings_stages_and_the_side_by_side_view(data_dir, photos, page, check
     refused.get_by_role("link", name="Back to the matches").click()
     expect(refused).to_have_url(page.url)
     refused.close()
+    assert "status of 400" in console_errors.pop()
 
     hit(page, PASTED).get_by_role("link", name="Compare").click()
     expect(page.get_by_role("columnheader")).to_have_text(["Part", "Objects", "Same", "Combined"])

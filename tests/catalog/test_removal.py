@@ -178,6 +178,21 @@ def test_a_purge_waits_30_days_and_then_deletes_all_that_we_hold(folder, found, 
     assert found() == [GREEN, RED, ("sent-blue.png", "blue")]
 
 
+@pytest.mark.parametrize(("colour", "state"), [("blue", "added"), ("red", "restored")])
+def test_an_upload_between_expiry_and_purge_is_kept(found, colour, state):
+    upload(colour)
+    index_now()
+    removal.remove([named(f"sent-{colour}.png").pk])
+    expire()
+    receipt = upload(colour)
+    removal.purge_expired()
+    index_now()
+    assert receipt.state == state
+    with File.objects.get(pk=receipt.file).open() as original:
+        assert original.read() == png(colour)
+    assert (f"sent-{colour}.png", colour) in found()
+
+
 def test_deleting_now_asks_first_and_spares_what_is_not_removed(folder, owner_client):
     red, green = named("red.png"), named("green.png")
     removal.remove([red.pk])
