@@ -31,14 +31,18 @@ def run(options: Namespace) -> None:
     os.environ.update(rbir.environment, DJANGO_SETTINGS_MODULE="rbir_site.settings")
     django.setup()
     from benchmarks import replicas
+    from catalog.models import Job
 
     size = round(FILES * options.scale)
     _grow(min(FEW_FILES, size))
     few = _visit_all()
+    replicas.queue_replicas()
+    few_waiting = _visit_all()
+    Job.objects.all().delete()
     _grow(size)
     faults = _report(f"{size:,} files", _visit_all(), few)
     replicas.queue_replicas()
-    faults += _report(f"{size:,} files, each with a waiting job", _visit_all(), few)
+    faults += _report(f"{size:,} files, each with a waiting job", _visit_all(), few_waiting)
     if faults:
         raise SystemExit(f"Over {LIMIT_MS} ms, failing, or with more queries: {'; '.join(faults)}")
 

@@ -43,6 +43,7 @@ _FILTERS: list[dict[str, Any]] = [
     {"folder": TOP_FOLDER},
     {"tags": [COMMON_TAG]},
     {"taken_from": "2005-01-01", "min_side": 10},
+    {"keywords": "img jpg", "folder": TOP_FOLDER, "taken_from": "2005-01-01"},
 ]
 
 
@@ -164,7 +165,7 @@ class Tour:
             name == f"{_admin_name(m)}_changelist" and a.search_fields
             for m, a in admin.site._registry.items()
         ):
-            return {"": {}, "common word": {"q": "img"}, "rare word": {"q": "000123"}}
+            return {"": {}, "common word": {"q": "img"}, "rare word": {"q": "000015"}}
         return {"": {}}
 
 

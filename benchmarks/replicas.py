@@ -45,7 +45,7 @@ ALBUM = 80  # Photos in each innermost folder.
 TOP_FOLDER = "photos"
 COMMON_TAG = "favourite"
 TAGS = [COMMON_TAG, *(f"person {number}" for number in range(1, 300))]
-SUBJECTS = ["Beach", "Birthday", "Garden", "Harbour", "Market", "Mountains", "Wedding", "Zoo", "Café", "東京"]
+SUBJECTS = ["Beach 東京", "Birthday", "Garden", "Harbour", "Market", "Mountains", "Wedding", "Zoo", "Café"]
 FIRST_DAY = datetime(2005, 1, 1, tzinfo=UTC)
 
 Row = dict[str, Any]

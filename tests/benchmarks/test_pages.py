@@ -1,5 +1,3 @@
-from collections import Counter
-
 from benchmarks import replicas
 from benchmarks.pages import Tour
 from catalog import lookups
@@ -21,9 +19,9 @@ def test_no_page_makes_more_queries_in_a_larger_catalogue(collection):
     assert (File.objects.count(), Job.objects.count()) == (700, 693)
     assert {"browse", "results", "compare", "status", "admin:catalog_file_changelist"} < set(few) <= set(many)
     assert {label: visit.status for label, visit in many.items() if visit.status not in (200, 302, 403)} == {}
-    for label in few:
-        before, after = (Counter(sql[:60] for _, sql, _ in each[label].queries) for each in (few, many))
-        assert after.total() == before.total(), (label, after - before, before - after)
+    few["results late page"] = few["results"]  # With so few photos it is empty, and reads nothing.
+    counts = {label: (len(few[label].queries), len(many[label].queries)) for label in few}
+    assert {label: pair for label, pair in counts.items() if pair[0] != pair[1]} == {}
 
 
 def test_replicas_have_the_rows_that_an_import_would_write(collection):
