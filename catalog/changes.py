@@ -51,11 +51,12 @@ def settle(content_hashes: Iterable[str]) -> Changed:
     """Show or hide the images of these contents, now that their files have changed.
 
     An image is named by a file that is present. The newest library's comes first, since a folder that
-    has moved is imported as a new one.
+    has moved is imported as a new one. A file that may be an edit of a removed photo names nothing yet.
     """
     contents = set(content_hashes) - {""}
     files = File.objects.filter(content_hash__in=contents, missing=False).order_by("library", "-pk")
-    naming = dict(files.values_list("content_hash", "pk"))
+    was_removed = Image.objects.filter(content_hash=OuterRef("former_hash"), removed_at__isnull=False)
+    naming = dict(files.filter(~Exists(was_removed)).values_list("content_hash", "pk"))
     images, renamed = list(Image.objects.filter(content_hash__in=contents)), []
     for image in images:
         file_id = None if image.removed_at else naming.get(image.content_hash)
@@ -74,11 +75,12 @@ def delete_orphans() -> None:
     another name, as it does when files are renumbered. Tags are handed on first. A removed image stays,
     so that it is still removed if its file comes back.
     """
-    while not Job.objects.exists() and inheritance.undecided().exists():
-        with changing():
-            if not Job.objects.exists():
-                for file in inheritance.undecided()[:100]:
-                    inheritance.decide(file)
+    while inheritance.decidable().exists():
+        with changing() as changed:
+            files = list(inheritance.decidable()[:100])
+            for file in files:
+                inheritance.decide(file)
+            changed |= settle(file.content_hash for file in files)
     held = File.objects.filter(content_hash=OuterRef("content_hash"))
     awaited = File.objects.exclude(former_hash="").values("former_hash")
     orphans = Image.objects.filter(~Exists(held), file=None, removed_at=None).exclude(

@@ -1,4 +1,4 @@
-"""From one file to the rows that the MetaDB lacks for it. Writes nothing but working copies."""
+"""From one file to the rows that the MetaDB lacks for it. Stores nothing but working copies."""
 
 import os
 from collections.abc import Callable
@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from django.conf import settings
+from django.db.models import Q
+from django.db.models.functions import Left
+from django.utils import timezone
 
-from catalog import previews
+from catalog import jobs, previews
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors, content_hash
 from catalog.spaces import BLOCKS, encoders, is_current, map_settings
-from catalog.walk import claims_to_be_image
+from catalog.walk import claims_to_be_image, storable
 from segmentation.decode import DecodeError, NotAnImage, count_pages, decode
 from segmentation.features import FEATURES
 from segmentation.fingerprint import fingerprint
@@ -52,22 +55,45 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
             if file.library.kind != Library.Kind.UPLOADS:
                 # Before reading: a file that is still being written then differs at the next scan.
                 stat = os.fstat(original.fileno())
-                file.size, file.mtime_ns = stat.st_size, stat.st_mtime_ns
+                file.size, file.mtime_ns = stat.st_size, storable(stat.st_mtime_ns)
             file.missing = False
-            pages = count_pages(original)  # Before hashing, so that a film or a huge file costs nothing.
-            original.seek(0)
-            result.content_hash = content_hash(original)
-            _extract_pages(original, pages, result, spaces, on_page)
-    except DecodeError as error:
-        other_type = isinstance(error, NotAnImage) and not claims_to_be_image(file.name)
-        result.refuse(File.Status.SKIPPED if other_type else File.Status.FAILED, str(error))
+            _read(original, result, spaces, on_page)
     except OSError as error:
         if file.library.is_offline():
             raise Paused(f"The folder {file.library} is not there. Is its disk or share mounted?") from error
+        if share := file.library.unmounted_share(file.path):
+            _put_off(job, share)
         result.refuse(File.Status.UNREADABLE, f"The file cannot be read: {error.strerror}.")
         # Being unreadable says nothing about the content, so what was indexed stays.
-        result.content_hash, file.missing = file.content_hash, isinstance(error, FileNotFoundError)
+        result.content_hash = file.content_hash
+        file.missing = isinstance(error, FileNotFoundError | NotADirectoryError)
     return result
+
+
+def _put_off(job: Job, share: str) -> None:
+    """Pause the share's jobs alone. The worker no longer holds this one, so it commits nothing for it."""
+    library, prefix = job.file.library, f"{share}/"
+    due = Job.objects.filter(Q(holder=job.holder) | Q(free_at__lte=timezone.now()), file__library=library)
+    # Not `startswith`, which ignores case on SQLite.
+    inside = due.alias(folder=Left("file__name", len(prefix))).filter(folder=prefix)
+    jobs.pause(inside, job.holder, f"The folder {library}/{share} is empty. Is its share mounted?")
+
+
+def _read(original: BinaryIO, result: Extraction, spaces: list[Space], on_page: Callable[[], None]) -> None:
+    file = result.job.file
+    try:
+        pages = count_pages(original)  # Before hashing, so that a film or a huge file costs nothing.
+        original.seek(0)
+        result.content_hash = content_hash(original)
+        _extract_pages(original, pages, result, spaces, on_page)
+    except DecodeError as error:
+        original.seek(0)
+        content = result.content_hash or (file.content_hash and content_hash(original))
+        other_type = isinstance(error, NotAnImage) and not claims_to_be_image(file.name)
+        result.refuse(File.Status.SKIPPED if other_type else File.Status.FAILED, str(error))
+        # These bytes were read before, so the fault is a limit's or the moment's. What was indexed stays.
+        if Image.objects.filter(content_hash=content).exists():
+            result.refusal, result.content_hash = File.Status.FAILED, content
 
 
 def _extract_pages(

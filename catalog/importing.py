@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from django.conf import settings
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from catalog import jobs, relocation, scan_leases, workers
+from catalog import inheritance, jobs, relocation, scan_leases, workers
 from catalog.changes import (
     changing,
     chunks,
@@ -177,27 +178,30 @@ def _drop_asked(library: Library, presets: list[str]) -> None:
 
 def _apply(library: Library, plan: Survey) -> Import:
     """Every step can be done twice, and a scan that is cut short between two finds the rest next time."""
-    result = Import(plan.decided, failed_before=plan.failed)
+    result, seen_at = Import(plan.decided, failed_before=plan.failed), timezone.now()
     if plan.new and library.kind != Library.Kind.SAMPLES:
         forget_samples()
     paused = Job.objects.filter(file__library=library, holder="").exclude(pause="")
     if paused.exists():  # The folder is there and the disk has room, so the cause may have passed.
         paused.update(pause="", free_at=timezone.now())
-    set_missing(plan.returned, False)
-    for pairs in _in_turns(plan.restamped):
-        _restamp(library, pairs)
-    result.twins = _tell_overlapping(library, plan)
-    for pairs in _in_turns(plan.moved + plan.changed):
-        result.queued += _queue_changed(library, pairs, plan.relieved)
-    for items in _in_turns(plan.new):
-        result.queued += _queue_new(library, items, plan.relieved)
-        workers.wake()
     for is_lacking, priority in [(False, Job.Priority.IMPORT), (True, Job.Priority.REINDEX)]:
         file_ids = [row.pk for row in plan.unfinished if (row.status in File.SETTLED) == is_lacking]
         _queue_unless_queued(file_ids, priority)
         result.queued += file_ids
+    set_missing(plan.returned, False)
+    for rows in _in_turns(plan.displaced):
+        _park(rows)
+    # Before anything arrives, so that a worker can tell a move from a copy. The relieved go with their heirs.
+    set_missing({row.pk for row in plan.gone} - {row.pk for row in plan.relieved.values()}, True)
+    for pairs in _in_turns(plan.restamped):
+        _restamp(library, pairs)
+    result.twins = _tell_overlapping(library, plan, seen_at)
+    for pairs in _in_turns(plan.moved + plan.changed):
+        result.queued += _queue_changed(library, pairs, plan.relieved, seen_at)
+    for items in _in_turns(plan.new):
+        result.queued += _queue_new(library, items, plan.relieved)
+        workers.wake()
     result.queued += result.twins
-    set_missing((row.pk for row in plan.gone), True)
     _forget_superfluous(library, plan)
     if result.queued:
         workers.wake()
@@ -239,7 +243,18 @@ def _restamp(library: Library, pairs: Sequence[Pair]) -> None:
     _write(library, (item for _, item in pairs if item.path in kept), ["ctime_ns"])
 
 
-def _queue_changed(library: Library, pairs: Sequence[Pair], relieved: dict[str, Row]) -> list[int]:
+@changing()
+def _park(rows: Sequence[Row]) -> None:
+    """Free the paths of missing files, which keep their tags for the day that they turn up."""
+    files = File.objects.filter(pk__in=[row.pk for row in rows], missing=True)
+    Job.objects.filter(file__in=files).delete()
+    for file in files:
+        File.objects.filter(pk=file.pk).update(path=file.parked_path)
+
+
+def _queue_changed(
+    library: Library, pairs: Sequence[Pair], relieved: dict[str, Row], seen_at: datetime
+) -> list[int]:
     items = [item for _, item in pairs]
     with changing() as changed:
         rows = library.files.filter(path__in=[item.path for item in items])
@@ -247,6 +262,7 @@ def _queue_changed(library: Library, pairs: Sequence[Pair], relieved: dict[str, 
         moved = [(row, item) for row, item in pairs if item.path not in taken]
         for row, item in moved:
             File.objects.filter(pk=row.pk).update(path=item.path, name=readable(item.path))
+        inheritance.expect_overwrite([row.pk for row, _ in pairs], seen_at)
         # With the stat stored now, a file that is set aside unread is not queued again at every scan.
         _write(library, items, ["size", "mtime_ns", "ctime_ns"])
         _relieve(library, items, relieved)
@@ -270,7 +286,8 @@ def _relieve(library: Library, items: Iterable[Found], relieved: dict[str, Row])
     """The arriving file inherits tags and saved searches, as if it had overwritten the other."""
     for item in items:
         if row := relieved.get(item.path):
-            library.files.filter(path=item.path, former_hash="").update(former_hash=row.content_hash)
+            heir = library.files.filter(path=item.path, former_hash="")
+            heir.update(former_hash=row.content_hash, former_size=row.size, changed_at=timezone.now())
             set_missing([row.pk], True)
 
 
@@ -288,7 +305,7 @@ def _forget_superfluous(library: Library, plan: Survey) -> None:
         forget_files(superfluous)
 
 
-def _tell_overlapping(library: Library, plan: Survey) -> set[int]:
+def _tell_overlapping(library: Library, plan: Survey, seen_at: datetime) -> set[int]:
     """Libraries inside or around this one must not go on showing what a file held. Gives the queued ids."""
     root, queued = Path(library.root), set()
     changed = [row.path for row, _ in plan.changed]
@@ -297,7 +314,10 @@ def _tell_overlapping(library: Library, plan: Survey) -> set[int]:
         if root.is_relative_to(other.root) or Path(other.root).is_relative_to(root):
             set_missing(_ids_in(other, root, gone), True)
             queued |= set(_ids_in(other, root, changed))
-    jobs.enqueue(sorted(queued), Job.Priority.IMPORT)
+    for chunk in chunks(sorted(queued)):
+        with changing():
+            inheritance.expect_overwrite(chunk, seen_at)
+            jobs.enqueue(chunk, Job.Priority.IMPORT)
     return queued
 
 
@@ -305,4 +325,4 @@ def _ids_in(library: Library, root: Path, paths: list[str]) -> list[int]:
     places = (root / path for path in paths)
     inside = [str(place.relative_to(library.root)) for place in places if place.is_relative_to(library.root)]
     rows = (library.files.filter(path__in=chunk) for chunk in chunks(inside))
-    return [pk for chunk in rows for pk in chunk.values_list("pk", flat=True)]
+    return [pk for chunk in rows for pk, missing in chunk.values_list("pk", "missing") if not missing]

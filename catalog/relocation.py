@@ -27,7 +27,11 @@ def holds(path: Path, content: str) -> bool:
 
 
 def moved_to(root: Path) -> Library | None:
-    """A library that has left its place, and most of whose files lie under this root, byte for byte."""
+    """A library that has left its place, and lies under this root.
+
+    It may only be unmounted, and a partial copy that took it over would hide the rest. So these must be
+    the very same files, or a copy of every one.
+    """
     for library in Library.objects.filter(kind=Library.Kind.FOLDER).order_by("-pk"):
         files = library.files.filter(missing=False)
         # By content where any is known. A library that was cut short before its first photo has only stats.
@@ -43,9 +47,20 @@ def moved_to(root: Path) -> Library | None:
             else _exists(root / row.path, row.size)
             for row in rows
         )
-        if 2 * matches > len(rows):
+        if 2 * matches > len(rows) and (
+            2 * sum(_is_same_file(root / row.path, row) for row in rows) > len(rows)
+            or all(_exists(root / path) for path in files.values_list("path", flat=True))
+        ):
             return library
     return None
+
+
+def _is_same_file(path: Path, row: File) -> bool:
+    """A copy gets a ctime of its own, except on file systems that only repeat the mtime there."""
+    try:
+        return path.stat().st_ctime_ns == row.ctime_ns != row.mtime_ns
+    except OSError:
+        return False
 
 
 @changing()

@@ -48,6 +48,7 @@ class Survey:
     returned: list[int] = field(default_factory=list)
     restamped: list[Pair] = field(default_factory=list)  # Only the ctime is new.
     gone: list[Row] = field(default_factory=list)
+    displaced: list[Row] = field(default_factory=list)  # Long missing, and now another file has the path.
     # A RAW and its JPEG take turns as the photo: the arriving file's path, and the row that it relieves.
     relieved: dict[str, Row] = field(default_factory=dict)
 
@@ -69,7 +70,7 @@ def lacking_files(library: Library, spaces: Iterable[Space]) -> dict[Space, set[
 
 
 def broken_files(library: Library) -> set[Found]:
-    failed = library.files.filter(status=File.Status.FAILED, missing=False)
+    failed = library.files.filter(status=File.Status.FAILED, missing=False, content_hash="")
     return {Found(*row) for row in failed.values_list(*Found._fields)}
 
 
@@ -78,11 +79,13 @@ def survey(library: Library, spaces: list[Space], found: Iterable[Found]) -> Sur
     incomplete = set().union(*result.lacking.values())
     settled, others = _settled(library, incomplete)
     total = len(settled)
-    odd = [item for item in found if settled.pop(hash(item), None) is None]
+    odd = [item.stored() for item in found if settled.pop(hash(item), None) is None]
     result.decided["unchanged"] = total - len(settled)
 
     rows = {row.path: row for row in _rows([*others, *settled.values()])}
-    pairs = [(rows.pop(item.path), item) for item in odd if item.path in rows]
+    pairs = [(rows[item.path], item) for item in odd if item.path in rows]
+    result.displaced = [row for row, item in pairs if _displaces(item, row)]
+    pairs = [(rows.pop(row.path), item) for row, item in pairs if not _displaces(item, row)]
     paired = {item.path for _, item in pairs}
     result.new = [item for item in odd if item.path not in paired]
     result.gone = [row for row in rows.values() if not row.missing]
@@ -91,8 +94,22 @@ def survey(library: Library, spaces: list[Space], found: Iterable[Found]) -> Sur
     result.lacking = {space: file_ids - absent for space, file_ids in result.lacking.items()}
     _find_reliefs(result, result.new + [item for row, item in pairs if row.missing or row.stat != item])
 
-    _sort_known(library, result, pairs, incomplete)
+    _sort_known(library, result, pairs, incomplete | _imageless([row for row, _ in pairs if row.missing]))
     return result
+
+
+def _displaces(item: Found, row: Row) -> bool:
+    return row.missing and bool(row.content_hash) and row.stat[:3] != item[:3]
+
+
+def _imageless(returning: list[Row]) -> set[int]:
+    """Restoring a purged photo deletes its image, and queues only the files that are present."""
+    ids: set[int] = set()
+    for rows in chunks([row for row in returning if row.status in File.SETTLED]):
+        images = Image.objects.filter(content_hash__in=[row.content_hash for row in rows])
+        known = set(images.values_list("content_hash", flat=True))
+        ids.update(row.pk for row in rows if row.content_hash not in known)
+    return ids
 
 
 def _sort_known(library: Library, result: Survey, pairs: list[Pair], incomplete: set[int]) -> None:

@@ -33,11 +33,20 @@ NO_FILE = "link or special file"
 BESIDE = "RAW beside its JPEG"
 
 
+def storable(time_ns: int) -> int:
+    """A database's integers end at the years 1677 and 2262, and file systems' times do not."""
+    return max(-(2**63), min(time_ns, 2**63 - 1))
+
+
 class Found(NamedTuple):
     path: str  # Relative to the root.
     size: int
     mtime_ns: int
     ctime_ns: int
+
+    def stored(self) -> "Found":
+        """As a row would hold it. A walk leaves this to those few files that match no row."""
+        return Found(self.path, self.size, storable(self.mtime_ns), storable(self.ctime_ns))
 
 
 def claims_to_be_image(name: str) -> bool:
@@ -168,7 +177,9 @@ class Walk:
         self, raws: list[tuple[os.DirEntry[str], str]], others: list[Found], prefix: str
     ) -> list[Found]:
         developed = {
-            shot_of(item.path)[1] for item in others if _suffix_of(item.path) and item not in self.broken
+            shot_of(item.path)[1]
+            for item in others
+            if _suffix_of(item.path) and not (self.broken and item.stored() in self.broken)
         }
         lone = []
         for entry, suffix in raws:

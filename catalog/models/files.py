@@ -3,8 +3,10 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, cast
+from uuid import uuid4
 
 from django.core.files.storage import default_storage
 from django.db import models
@@ -18,6 +20,11 @@ def content_hash(file: BinaryIO) -> str:
     digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
     return digest
+
+
+def _is_bare(folder: str | Path) -> bool:
+    with os.scandir(folder) as entries:
+        return all(entry.name.startswith(".") for entry in entries)
 
 
 class Library(models.Model):
@@ -64,10 +71,18 @@ class Library(models.Model):
         if self.kind == self.Kind.UPLOADS:
             return False
         try:
-            with os.scandir(self.root) as entries:
-                return all(entry.name.startswith(".") for entry in entries)
+            return _is_bare(self.root)
         except OSError:
             return True
+
+    def unmounted_share(self, path: str) -> str:
+        """The folder above this path that was a mount point and is now bare, if there is one."""
+        for share in self.mounts:
+            folder = Path(self.root, share)
+            with suppress(OSError):
+                if path.startswith(f"{share}/") and _is_bare(folder) and not folder.is_mount():
+                    return share
+        return ""
 
 
 class File(models.Model):
@@ -92,6 +107,11 @@ class File(models.Model):
     content_hash = models.CharField(max_length=64, blank=True, db_index=True)
     # What it held before it was overwritten, until the tags of that content have been handed on.
     former_hash = models.CharField(max_length=64, blank=True, editable=False)
+    # The fields down to `likeness` also serve `catalog.inheritance` alone.
+    former_size = models.BigIntegerField(null=True, editable=False)
+    changed_at = models.DateTimeField(null=True, editable=False)  # When a scan saw the overwrite.
+    held_since = models.DateTimeField(null=True, editable=False)  # When its content was first read here.
+    likeness = models.BigIntegerField(null=True, editable=False, db_index=True)  # Digest of name and look.
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
     cause = models.TextField(blank=True)
     missing = models.BooleanField(default=False)
@@ -103,10 +123,16 @@ class File(models.Model):
                 fields=["former_hash"], condition=~models.Q(former_hash=""), name="overwritten_files"
             ),
             models.Index(fields=["library", "missing", "status"], name="files_by_state"),
+            models.Index(fields=["size", "status"], name="files_by_size"),
         ]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def parked_path(self) -> str:
+        """For a missing content whose path another file has taken. No walk gives two slashes."""
+        return f"{self.path}//{uuid4().hex}"
 
     @property
     def stored_name(self) -> str:

@@ -9,10 +9,11 @@ from random import Random
 import PIL.Image
 import pytest
 
-from catalog import extraction, jobs, previews, relocation, samples, survey, tags, walk
+from catalog import extraction, jobs, previews, relocation, removal, samples, survey, tags, walk
 from catalog.importing import folder_library, scan
 from catalog.jobs import failed_files
 from catalog.models import File, Image, Job, Library, Vectors
+from segmentation.decode import DecodeError
 from tests.catalog.trees import counts, flat, red_and_blue, shown, tagged
 from tests.indexing import import_now, index_now
 
@@ -402,3 +403,59 @@ def test_after_any_changes_the_catalogue_shows_what_the_folder_holds(folder, see
         assert sorted(image.content_hash for image in visible) == sorted(set(on_disk.values()))
         for image in visible:
             assert on_disk[Path(image.file.library.root, image.file.path)] == image.content_hash
+
+
+def test_a_purged_photo_that_was_restored_while_missing_is_indexed_when_it_returns(folder, tmp_path):
+    import_now(folder)
+    ids = [Image.objects.get(file__name="trip/blue.png").pk]
+    removal.remove(ids)
+    removal.purge(ids)
+    (folder / "trip").rename(tmp_path / "away")
+    import_now(folder)
+    removal.restore(ids)
+    (tmp_path / "away").rename(folder / "trip")
+    assert import_now(folder) == counts(indexed=1, unchanged=1)
+    assert shown() == ["red.png", "trip/blue.png"]
+
+
+def test_times_that_no_database_holds_are_clamped(folder):
+    year_1601, year_2286 = -11_644_473_600 * 10**9, 10**19
+    assert walk.Found("a", 1, year_1601, year_2286).stored() == ("a", 1, -(2**63), 2**63 - 1)
+    os.utime(folder / "red.png", ns=(0, year_2286))
+    assert import_now(folder) == counts(indexed=2)
+    assert scan(folder_library(folder, None)).queued == []
+
+
+def test_a_reindex_puts_off_the_files_of_an_unmounted_share_and_does_the_others(
+    folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(jobs, "BATCH_SIZE", 2)
+    for name, colour in [("trip/lime.png", "lime"), ("trip/pink.png", "pink"), ("trips/grey.png", "grey")]:
+        flat(folder / name, colour)
+    import_now(folder)
+    Library.objects.update(mounts=["trip"])
+    (folder / "trip").rename(tmp_path / "away")
+    (folder / "trip").mkdir()
+    jobs.reindex(File.objects.all())
+    index_now()
+    assert len(shown()) == 5
+    waiting = sorted(Job.objects.values_list("file__name", "attempts"))
+    assert waiting == [(f"trip/{name}.png", 0) for name in ("blue", "lime", "pink")]
+    assert "mounted" in jobs.progress().pause
+
+    (tmp_path / "away").replace(folder / "trip")
+    assert import_now(folder) == counts(indexed=3, unchanged=2)
+
+
+@pytest.mark.parametrize("step", ["count_pages", "decode"])
+@pytest.mark.parametrize("error", [DecodeError("Too large."), MemoryError()])
+def test_a_failed_reindex_keeps_the_photo(folder, monkeypatch, step, error):
+    def fail(*_, **__):
+        raise error
+
+    import_now(folder)
+    tag("red.png")
+    monkeypatch.setattr(extraction, step, fail)
+    jobs.reindex(File.objects.all())
+    index_now()
+    assert (shown(), tagged(), failed_files().count()) == (["red.png", "trip/blue.png"], ["red.png"], 2)

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -69,3 +70,19 @@ def test_an_offline_library_yields_to_its_copy(folder, tmp_path):
     (tmp_path / "unplugged").rename(folder)
     assert import_now(folder) == counts(unchanged=2)
     assert not File.objects.filter(missing=True)
+
+
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_with_a_file_lacking_only_the_very_same_folder_is_followed(folder, tmp_path, is_copy):
+    flat(folder / "lime.png", "lime")
+    for path in folder.rglob("*.png"):
+        os.utime(path, (0, 0))
+    import_now(folder)
+    if is_copy:
+        shutil.copytree(folder, tmp_path / "usb")
+    folder.rename(tmp_path / ("unmounted" if is_copy else "usb"))
+    folder.mkdir()
+    (tmp_path / "usb" / "lime.png").unlink()
+    import_now(tmp_path / "usb")
+    assert roots() == [str(folder)] * is_copy + [str(tmp_path / "usb")]
+    assert shown() == ["lime.png"] * is_copy + ["red.png", "trip/blue.png"]
