@@ -3,13 +3,42 @@ import shutil
 import PIL.Image
 import pytest
 from django.contrib.auth.models import Group
+from django.db import connection
 from django.test import Client
 
 from catalog import samples
 from catalog.models import Image
 from tests.indexing import import_now
+from tests.programs import shared_postgresql
 
 PHOTOS = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png"]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "database: touches the MetaDB, so CI runs it on PostgreSQL too")
+
+
+def pytest_itemcollected(item):
+    if {"db", "transactional_db", "live_server"} & {*item.fixturenames} or item.get_closest_marker(
+        "django_db"
+    ):
+        item.add_marker("database")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """Each of xdist's processes has its own data folder or its own server."""
+    if connection.vendor == "postgresql":
+        server = shared_postgresql()
+        connection.settings_dict.update(
+            HOST="127.0.0.1", PORT=server.port, USER="rbir", PASSWORD=server.password
+        )
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """It goes with its folder. PostgreSQL would refuse to drop it while any thread is connected."""
+    return True
 
 
 @pytest.fixture

@@ -15,6 +15,11 @@ from rbir_site.settings import DATA_DIR, DATABASES  # noqa: E402
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # The real one is slow on purpose.
 
-# A file, as in use, so that threads and the live server get connections of their own.
-DATABASES["default"]["TEST"] = {"NAME": DATA_DIR / "test.sqlite3"}
-DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+TESTS_ON_POSTGRESQL = bool(os.environ.get("TESTS_ON_POSTGRESQL"))  # As by `scripts/test --postgresql`.
+if TESTS_ON_POSTGRESQL:
+    # conftest.py starts the server when a test first needs it, and adds its address.
+    DATABASES["default"] |= {"ENGINE": "django.db.backends.postgresql", "NAME": "rbir", "OPTIONS": {}}
+else:
+    # A file, as in use, so that threads and the live server get connections of their own.
+    DATABASES["default"]["TEST"] = {"NAME": DATA_DIR / "test.sqlite3"}
+    DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
