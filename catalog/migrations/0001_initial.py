@@ -50,6 +50,7 @@ class Migration(migrations.Migration):
                 ),
                 ("number", models.BigIntegerField(default=0)),
                 ("paused", models.BooleanField(default=False)),
+                ("media_mark", models.CharField(blank=True, max_length=32)),
             ],
         ),
         migrations.CreateModel(
@@ -146,6 +147,7 @@ class Migration(migrations.Migration):
                     models.CharField(choices=[("local", "Local"), ("celery", "Celery")], max_length=10),
                 ),
                 ("seen_at", models.DateTimeField()),
+                ("fault", models.TextField(blank=True, help_text="Why it takes no jobs.")),
             ],
         ),
         migrations.CreateModel(
