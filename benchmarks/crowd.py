@@ -179,5 +179,7 @@ def _report(outcomes: list[Outcome], indexed: int, log: str) -> None:
     print(f"\n{len(outcomes):,} requests and {len(errors):,} errors, while {indexed:,} photos were indexed.")
     locked = log.count("database is locked")
     print(f'The log has {len(logged):,} lines of errors, and {locked:,} times "database is locked".')
+    if not indexed:
+        errors.append("No photo was indexed, so the searches met no import.")
     if errors or logged:
         raise SystemExit("\n".join([*errors[:10], log[-4000:]]))

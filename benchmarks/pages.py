@@ -84,7 +84,7 @@ class Tour:
     def _upload(self) -> File:
         """Of a photo that is there already, so that no job waits."""
         library, _ = Library.objects.get_or_create(kind=Library.Kind.UPLOADS, root="uploads")
-        held = {"content_hash": self.image.content_hash, "status": File.Status.DUPLICATE}
+        held: dict[str, Any] = {"content_hash": self.image.content_hash, "status": File.Status.DUPLICATE}
         return library.files.get_or_create(path="upload", name="upload", size=1, mtime_ns=1, **held)[0]
 
     def visit(self, address: str) -> Visit:
@@ -138,11 +138,16 @@ class Tour:
 
     def _variants(self, name: str) -> dict[str, dict[str, Any]]:
         """The parameters to ask a page with, by what they stand for."""
-        plain = {"q": json.dumps(self.query)}
+        plain: dict[str, Any] = {"q": json.dumps(self.query)}
         if name in ("browse", "progress", "folders"):
             return {"": {}} | {json.dumps(scope, ensure_ascii=False): scope for scope in _SCOPES}
         if name == "api:list_images":
-            pages = [{"before": 2}, {"keywords": "photos img jpg"}, {"taken_from": "2100-01-01"}, *_FILTERS]
+            pages: list[dict[str, Any]] = [
+                {"before": 2},
+                {"keywords": "photos img jpg"},
+                {"taken_from": "2100-01-01"},
+                *_FILTERS,
+            ]
             return {"": {}} | {json.dumps(each): each for each in pages}
         if name == "removed":
             return {"": {}, "left out": {"left-out": ""}}
@@ -184,12 +189,11 @@ def _routes(patterns: list[URLPattern | URLResolver], space: str = "") -> Iterat
 
 def _own_links(visit: Visit, address: str) -> dict[str, str]:
     """A page's links to itself: its last page, and its filters and orders if it has no parameters yet."""
-    links = {}
+    pages: dict[int, str] = {}
+    others: dict[str, str] = {}
     for link in map(html.unescape, re.findall(r'href="(\?[^"]+)"', visit.body.decode(errors="replace"))):
         if page := re.search(r"[?&]p(?:age)?=(\d+)", link):
-            links[int(page[1])] = link
+            pages[int(page[1])] = link
         elif "?" not in address:
-            links[link] = link
-    pages = [key for key in links if isinstance(key, int)]
-    last = {"last page": links[max(pages)]} if pages else {}
-    return last | {key: link for key, link in links.items() if isinstance(key, str)}
+            others[link] = link
+    return ({"last page": pages[max(pages)]} if pages else {}) | others
