@@ -53,7 +53,7 @@ class Exported:
 
 def exported(results: list[Result]) -> list[Exported]:
     ids = [result.image for result in results]
-    images, tagged = Image.objects.select_related("file__library").in_bulk(ids), tags.of(ids)
+    images, tagged = Image.objects.visible().select_related("file__library").in_bulk(ids), tags.of(ids)
     return [Exported(r, images[r.image], tagged.get(r.image, [])) for r in results if r.image in images]
 
 
