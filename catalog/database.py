@@ -1,6 +1,8 @@
 """Makes the MetaDB ready, so that nobody has to run `migrate`."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -15,6 +17,8 @@ from filelock import FileLock
 from catalog import snapshots
 
 logger = logging.getLogger(__name__)
+MOVED = "metadb-before-move.sqlite3"
+MIGRATION_LOCK = int.from_bytes(b"RBIR")
 NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "ceph", "lustre", "davfs", "webdav"),
     *("fuse.sshfs", "fuse.rclone", "fuse.glusterfs", "fuse.gvfsd-fuse", "fuse.s3fs"),
@@ -55,12 +59,37 @@ def use_write_ahead_log() -> None:
             cursor.execute("PRAGMA journal_mode=WAL")
 
 
+def _refuse_moved() -> None:
+    """Without its variable, an installation that has moved would seem to have lost every photo."""
+    if connection.vendor == "sqlite":
+        file = Path(connection.settings_dict["NAME"])
+        if file.with_name(MOVED).exists() and not (file.exists() and file.stat().st_size):
+            raise ImproperlyConfigured(
+                f"The catalogue of {file.parent} has moved to PostgreSQL. Set RBIR_DATABASE_URL."
+            )
+
+
+@contextmanager
+def migrating() -> Iterator[None]:
+    """One process at a time, of all hosts. The lock goes with its holder."""
+    if connection.vendor == "sqlite":
+        with FileLock(settings.DATA_DIR / "migrate.lock"):
+            yield
+        return
+    connection.cursor().execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+    try:
+        yield
+    finally:
+        connection.close()
+
+
 def prepare_database() -> None:
     refuse_network_share()
+    _refuse_moved()
     database = connections["default"]
     if not migrations_of(database)[1]:
         return
-    with FileLock(settings.DATA_DIR / "migrate.lock"):
+    with migrating():
         applied, lacking = migrations_of(database)  # Another process may have been first.
         if applied and lacking and database.vendor == "sqlite":
             _back_up(applied)

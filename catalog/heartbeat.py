@@ -7,10 +7,10 @@ import threading
 import time
 from datetime import timedelta
 
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 from django.db.models import QuerySet
-from django.utils import timezone
 
+from catalog import clock, media
 from catalog.models import Worker
 
 logger = logging.getLogger(__name__)
@@ -24,14 +24,14 @@ def holder_name(pid: int | None = None) -> str:
 
 
 def live_workers() -> QuerySet[Worker]:
-    return Worker.objects.filter(seen_at__gt=timezone.now() - SILENCE)
+    return Worker.objects.filter(seen_at__gt=clock.now() - SILENCE)
 
 
-def beat(name: str, driver: Worker.Driver) -> None:
-    now = timezone.now()
-    if not Worker.objects.filter(name=name).update(driver=driver, seen_at=now):
+def beat(name: str, driver: Worker.Driver, fault: str = "") -> None:
+    now = clock.now()
+    if not Worker.objects.filter(name=name).update(driver=driver, seen_at=now, fault=fault):
         Worker.objects.filter(seen_at__lte=now - SILENCE).delete()
-        Worker.objects.create(name=name, driver=driver, seen_at=now)
+        Worker.objects.create(name=name, driver=driver, seen_at=now, fault=fault)
 
 
 def forget(name: str) -> None:
@@ -44,10 +44,14 @@ def start(driver: Worker.Driver) -> None:
 
 
 def _keep_beating(driver: Worker.Driver) -> None:
+    reported = ""
     while True:
         try:
-            beat(holder_name(), driver)
-        except DatabaseError as error:
+            fault = media.fault()
+            if fault and fault != reported:
+                logger.error("This worker takes no jobs. %s", fault)
+            beat(holder_name(), driver, reported := fault)
+        except Error as error:
             logger.warning("A worker could not report to the MetaDB: %s", error)
         finally:
             connection.close()

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Self
 
-from django.db import DatabaseError, connection
-from django.utils import timezone
+from django.db import Error, connection
 
-from catalog import changes, inheritance, jobs
+from catalog import changes, clock, inheritance, jobs
 from catalog.extraction import Extraction, Page, Paused, extract
 from catalog.heartbeat import holder_name
 from catalog.models import File, Image, Job, RegionMap, Space, Vectors
+from catalog.outages import is_outage
 from catalog.spaces import spaces_of
 from segmentation.encoder import ModelUnavailable
 
@@ -27,46 +27,53 @@ STDERR = 2  # Celery puts an object with no descriptor in sys.stderr.
 
 def index_batch() -> int:
     """Lease a batch, extract it and commit it. Returns how many jobs were leased."""
-    holder, started_at = holder_name(), timezone.now()
+    holder = holder_name()
     try:
         with CLAIMING:
             batch = jobs.claim(holder)
-    except DatabaseError as error:
+    except Error as error:
         _recover_from(error)
         return 0
     if not batch:
         return 0
     with _Lease(holder, batch) as lease:
         try:
+            started_at = clock.now()
             done = _extract_batch(holder, batch, lease.advance)
             _commit(holder, done, started_at)
-        except DatabaseError as error:
+        except Error as error:
             _put_off(holder, batch, error, lease.advance)
             return len(batch)
+    for extraction in done:
+        if extraction.refusal in File.FAILURES:
+            logger.info("%s failed: %s", extraction.job.file, extraction.cause)
     try:
         changes.delete_orphans()
-    except DatabaseError as error:
+    except Error as error:
         _recover_from(error)
     return len(batch)
 
 
-def _recover_from(error: DatabaseError) -> None:
+def _recover_from(error: Error) -> None:
     logger.error("The MetaDB refused a worker: %s", error)
     connection.close()
     time.sleep(RETRY_SECONDS)
 
 
-def _put_off(holder: str, batch: list[Job], error: DatabaseError, advance: Callable[[], None]) -> None:
+def _put_off(holder: str, batch: list[Job], error: Error, advance: Callable[[], None]) -> None:
     """Take the batch's attempt back, however long a disk stays full or a database server away."""
     while True:
         _recover_from(error)
         advance()
         try:
             with changes.changing():
-                jobs.still_held(holder, batch)
-                jobs.pause(Job.objects.all(), holder, f"The MetaDB cannot be written to: {error}.")
+                held = Job.objects.filter(pk__in=jobs.still_held(holder, batch))
+                if is_outage(error):  # It is over, or this would not be written.
+                    jobs.release(held)
+                else:
+                    jobs.pause(Job.objects.all(), holder, f"The MetaDB cannot be written to: {error}.")
             return
-        except DatabaseError as again:
+        except Error as again:
             error = again
 
 
@@ -83,7 +90,7 @@ def _extract_batch(holder: str, batch: list[Job], advance: Callable[[], None]) -
             jobs.pause(unfinished.filter(file__library=job.file.library), holder, str(reason))
             jobs.release(unfinished.filter(holder=holder))
             break
-        except DatabaseError:
+        except Error:
             raise
         except Exception as error:
             logger.exception("Indexing %s failed", job.file)
@@ -128,7 +135,7 @@ class _Lease(threading.Thread):
         while not self._finished.wait(jobs.LEASE.total_seconds() / 4):
             try:
                 jobs.renew(self._held)
-            except DatabaseError as error:
+            except Error as error:
                 logger.warning("Could not renew a lease: %s", error)
             finally:
                 connection.close()

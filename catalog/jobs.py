@@ -1,20 +1,24 @@
-"""The job queue: rows with a lease and an attempt count. Messages only wake workers."""
+"""The job queue: rows with a lease and an attempt count. Messages only wake workers.
 
+Every write is made in `changing`. Writers that locked job rows in their own orders would deadlock.
+"""
+
+import logging
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import F, QuerySet, Sum
 from django.db.models.functions import Greatest
-from django.utils import timezone
 
+from catalog import clock, media
 from catalog.changes import changing, chunks
 from catalog.heartbeat import live_workers
 from catalog.models import Backlog, Batch, Counter, File, Image, Job, Library
 
+logger = logging.getLogger(__name__)
 BATCH_SIZE = 8
 MAX_ATTEMPTS = 3
 LEASE = timedelta(seconds=30)
@@ -38,8 +42,9 @@ def enqueue(
         with changing():
             files = File.objects.filter(pk__in=chunk)
             files.update(status=File.Status.QUEUED, cause="")
+            now = clock.now()
             new = {
-                pk: Job(file_id=pk, priority=priority, force=force, preset=preset)
+                pk: Job(file_id=pk, priority=priority, force=force, preset=preset, free_at=now)
                 for pk in files.values_list("pk", flat=True)
             }
             for old in Job.objects.filter(pk__in=chunk):
@@ -76,18 +81,18 @@ def reindex(files: QuerySet[File], preset: str = "") -> tuple[list[int], str]:
     return file_ids, "".join(f"The folder {library} is not there, so it is left out. " for library in offline)
 
 
-@changing()
 def _take_from_backlog() -> None:
     if row := Backlog.objects.first():
         enqueue(row.file_ids, Job.Priority.REINDEX, force=True, preset=row.preset)
         row.delete()
 
 
+@changing()
 def set_paused(paused: bool) -> None:
     """Batches that are under way still finish. Resuming also tries at once what has been put off."""
     Counter.objects.filter(pk=Counter.row().pk).update(paused=paused)
     if not paused:
-        Job.objects.exclude(pause="").filter(holder="").update(free_at=timezone.now(), pause="")
+        Job.objects.exclude(pause="").filter(holder="").update(free_at=clock.now(), pause="")
 
 
 def is_paused() -> bool:
@@ -99,12 +104,12 @@ def pending() -> bool:
 
 
 def _free() -> QuerySet[Job]:
-    return Job.objects.filter(free_at__lte=timezone.now())
+    return Job.objects.filter(free_at__lte=clock.now())
 
 
 def has_work() -> bool:
-    """Whether a worker would find something to do now."""
-    return (_free().exists() or Backlog.objects.exists()) and not is_paused()
+    """Whether a worker on this host would find something to do now."""
+    return (_free().exists() or Backlog.objects.exists()) and not (is_paused() or media.fault())
 
 
 def claim(holder: str) -> list[Job]:
@@ -115,58 +120,51 @@ def claim(holder: str) -> list[Job]:
     """
     if not has_work():
         return []
-    if Backlog.objects.exists():
+    with changing():
         _take_from_backlog()
-    while waiting := list(_free().order_by("priority", "attempts", "file_id")[:BATCH_SIZE]):
-        first = waiting[0]
-        if first.attempts >= MAX_ATTEMPTS:
-            _set_aside(first)
-            continue
-        batch = [first.pk] if first.attempts else [job.pk for job in waiting if not job.attempts]
-        with transaction.atomic():
-            # A conditional UPDATE, because select_for_update does nothing on SQLite.
-            leased = (
-                _free()
-                .filter(pk__in=batch, attempts=first.attempts)
-                .update(
-                    holder=holder,
-                    free_at=timezone.now() + LEASE,
-                    attempts=F("attempts") + 1,
-                    pause="",
-                    priority=Job.Priority.LAST_TRY if first.attempts else F("priority"),
-                )
+        while waiting := list(_free().order_by("priority", "attempts", "file_id")[:BATCH_SIZE]):
+            first = waiting[0]
+            if first.attempts >= MAX_ATTEMPTS:
+                _set_aside(first)
+                continue
+            alike = [job.pk for job in waiting if not job.attempts]
+            batch = Job.objects.filter(pk__in=[first.pk] if first.attempts else alike)
+            batch.update(
+                holder=holder,
+                free_at=clock.now() + LEASE,
+                attempts=F("attempts") + 1,
+                pause="",
+                priority=Job.Priority.LAST_TRY if first.attempts else F("priority"),
             )
-            if leased:
-                held = Job.objects.filter(holder=holder, pk__in=batch)
-                return list(held.select_related("file__library").order_by("file_id"))
+            return list(batch.select_related("file__library").order_by("priority", "file_id"))
     return []
 
 
-@changing()
 def _set_aside(job: Job) -> None:
-    if _free().filter(pk=job.pk, attempts__gte=MAX_ATTEMPTS).delete()[0]:
-        cause = f"Reading this file stopped or stalled its worker {MAX_ATTEMPTS} times."
-        File.objects.filter(pk=job.pk).update(status=File.Status.FAILED, cause=cause)
+    cause = f"Reading this file stopped or stalled its worker {MAX_ATTEMPTS} times."
+    logger.warning("%s is set aside. %s", job.file, cause)
+    File.objects.filter(pk=job.pk).update(status=File.Status.FAILED, cause=cause)
+    job.delete()
 
 
+@changing()
 def renew(held: QuerySet[Job]) -> None:
-    held.update(free_at=timezone.now() + LEASE)
+    held.update(free_at=clock.now() + LEASE)
 
 
 def still_held(holder: str, batch: Sequence[Job]) -> set[int]:
-    """Lock the jobs of the batch that are still the holder's, and give their ids. Call it in `changing`.
+    """The ids of the batch's jobs that are still the holder's. Call it in `changing`.
 
     The others were queued anew, or went to another worker while this one slept. It has outlived
     them, so its attempt is taken back.
     """
     rows = Job.objects.filter(pk__in=[job.pk for job in batch])
-    renew(rows.filter(holder=holder))
     rows.exclude(holder=holder).update(attempts=ONE_ATTEMPT_LESS)
     return set(rows.filter(holder=holder).values_list("pk", flat=True))
 
 
 def finish(job_ids: set[int], started_at: datetime) -> None:
-    now = timezone.now()
+    now = clock.now()
     Job.objects.filter(pk__in=job_ids).delete()
     # Work is going on again, so a pause that has run out is over.
     Job.objects.filter(pk__in=Job.objects.exclude(pause="").values("pk"), free_at__lte=now).update(pause="")
@@ -177,21 +175,23 @@ def finish(job_ids: set[int], started_at: datetime) -> None:
         Batch.objects.all().delete()
 
 
+@changing()
 def expire(held: QuerySet[Job]) -> None:
     """Free the jobs of a worker that died. The attempt counts."""
-    held.update(holder="", free_at=timezone.now())
+    held.update(holder="", free_at=clock.now())
 
 
+@changing()
 def release(held: QuerySet[Job]) -> None:
     """Give a worker's jobs back with no attempt counted, since the files are not at fault."""
-    held.update(holder="", free_at=timezone.now(), attempts=ONE_ATTEMPT_LESS)
+    held.update(holder="", free_at=clock.now(), attempts=ONE_ATTEMPT_LESS)
 
 
-@transaction.atomic
+@changing()
 def pause(affected: QuerySet[Job], holder: str, reason: str) -> None:
     """Put off those of the jobs that are free or the holder's, with no attempt counted."""
     release(affected.filter(holder=holder))
-    affected.filter(holder="").update(free_at=timezone.now() + PAUSE, pause=reason)
+    affected.filter(holder="").update(free_at=clock.now() + PAUSE, pause=reason)
 
 
 @dataclass(frozen=True)
@@ -205,9 +205,9 @@ class Progress:
 
 def no_worker() -> bool:
     """Whether work has been lying there for a while, and no worker gives a sign of life."""
-    now = timezone.now()
+    now = clock.now()
     return (
-        not live_workers().exists()
+        not live_workers().filter(fault="").exists()
         and Job.objects.filter(free_at__lt=now - PATIENCE).exists()
         and not Job.objects.filter(free_at__gt=now, pause="").exists()
     )
@@ -217,6 +217,12 @@ def standstill() -> str:
     """Why no job at all can be done now, if that is so."""
     if is_paused():
         return PAUSED_BY_ADMIN
+    if fault := media.fault():
+        return fault
+    if faults := dict(live_workers().values_list("fault", "name")):
+        fault, name = min(faults.items())
+        if fault:
+            return f"No worker can index. {name} says: {fault}"
     # No row can tell of this, as none can be written.
     return DISK_FULL if shutil.disk_usage(settings.DATA_DIR).free < FULL_DISK_BYTES else ""
 

@@ -6,15 +6,16 @@ Two scans of one folder do no harm. The lease only spares the work, and shows th
 import logging
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 from django.db.models import QuerySet
-from django.utils import timezone
 
+from catalog import clock
 from catalog.models import Library
 from catalog.paths import readable
 
@@ -36,12 +37,19 @@ class Report:
     unreadable: list[tuple[str, str]] = field(default_factory=list)  # The first few paths, and the causes.
     more_unreadable: int = 0
 
+    def outcome(self) -> str:
+        if self.offline:
+            return "the folder is not there"
+        return ", ".join(
+            f"{vars(self)[name]} {name}" for name in ("found", "new", "changed", "moved", "gone")
+        )
+
 
 def claim(libraries: QuerySet[Library]) -> str:
     """Gives the holder's name, or "" if no row matches any more."""
     holder = secrets.token_hex(16)
     # A request that comes from now on needs a scan of its own: this one may have passed the change.
-    taken = libraries.update(scan_holder=holder, scan_free_at=timezone.now() + LEASE, scan_asked=False)
+    taken = libraries.update(scan_holder=holder, scan_free_at=clock.now() + LEASE, scan_asked=False)
     return holder if taken else ""
 
 
@@ -49,33 +57,34 @@ def claim(libraries: QuerySet[Library]) -> str:
 def holding(library: Library, holder: str) -> Iterator[Report]:
     """Keep the lease, and store the report at the end. An interrupted scan stays due."""
     ours = Library.objects.filter(pk=library.pk, scan_holder=holder)
-    report, finished = Report(), threading.Event()
+    report, finished, started = Report(), threading.Event(), time.monotonic()
     heartbeat = threading.Thread(target=_renew, args=[ours, finished], daemon=True)
     heartbeat.start()
     try:
         yield report
-    except DatabaseError:  # It passes, so the scan is tried again when the lease has run out.
+    except Error:  # It passes, so the scan is tried again when the lease has run out.
         raise
     except Exception as error:
         _finish(ours, Report(problem=readable(str(error) or repr(error))))
         raise
     else:
         _finish(ours, report)
+        logger.info("Scanned %s in %.1f s: %s", library, time.monotonic() - started, report.outcome())
     finally:
         finished.set()
         heartbeat.join()
 
 
 def _finish(ours: QuerySet[Library], report: Report) -> None:
-    now = timezone.now()
+    now = clock.now()
     ours.update(scan_holder="", scan_free_at=now, scanned_at=now, scan_report=asdict(report))
 
 
 def _renew(ours: QuerySet[Library], finished: threading.Event) -> None:
     while not finished.wait(LEASE.total_seconds() / 3):
         try:
-            ours.update(scan_free_at=timezone.now() + LEASE)
-        except DatabaseError as error:
+            ours.update(scan_free_at=clock.now() + LEASE)
+        except Error as error:
             logger.warning("Could not renew a scan's lease: %s", error)
         finally:
             connection.close()

@@ -6,9 +6,8 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
-from catalog import scan_leases
+from catalog import clock, scan_leases
 from catalog.estimate import NoRoom
 from catalog.importing import ask_presets, scan
 from catalog.models import Library
@@ -25,7 +24,7 @@ def ask(library: Library, presets: Iterable[str] = ()) -> None:
 
 
 def _due() -> QuerySet[Library]:
-    now = timezone.now()
+    now = clock.now()
     wanted = Q(scan_asked=True) | ~Q(scan_holder="")
     if settings.RESCAN_MINUTES:
         stale = now - timedelta(minutes=settings.RESCAN_MINUTES)

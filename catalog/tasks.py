@@ -1,14 +1,19 @@
 """The Celery driver. A message carries no work: it only tells a worker to look at the job rows."""
 
 import logging
+import sys
 import time
 
 from celery import shared_task, signals
+from django.core.exceptions import ImproperlyConfigured
+from django.db import Error, connection
 from kombu.exceptions import OperationalError
 
 from catalog import heartbeat, jobs, workers
+from catalog.database import prepare_database
 from catalog.indexing import index_batch
 from catalog.models import Worker
+from catalog.outages import patiently
 
 logger = logging.getLogger(__name__)
 TURN_SECONDS = 10  # Then Celery gets a chance to shut the worker down.
@@ -20,6 +25,16 @@ def send_wake_up() -> None:
     except OperationalError as error:
         # Nothing is lost: the jobs are rows, and whoever waits for them sends another.
         logger.warning("The broker cannot be reached: %s", error)
+
+
+@signals.worker_init.connect
+def _prepare(**_: object) -> None:
+    """A worker may well start before the database server, or before anyone has made the tables."""
+    try:
+        patiently(prepare_database)
+    except (ImproperlyConfigured, Error) as error:
+        sys.exit(str(error))  # Celery would log any other exception and carry on.
+    connection.close()  # The pool's processes must not inherit it.
 
 
 @signals.worker_process_init.connect
@@ -34,7 +49,7 @@ def _sign_off(**_: object) -> None:
 
 @shared_task
 def index() -> None:
-    if not jobs.has_work():
+    if not patiently(jobs.has_work):
         return
     send_wake_up()  # For an idle worker, or for this one's next turn.
     deadline = time.monotonic() + TURN_SECONDS

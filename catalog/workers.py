@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import Error
 
 from catalog import heartbeat, jobs
 from catalog.models import Job
@@ -31,7 +31,7 @@ def sign_off(name: str) -> None:
     try:
         jobs.release(Job.objects.filter(holder=name))
         heartbeat.forget(name)
-    except DatabaseError as error:
+    except Error as error:
         logger.warning("A worker's leases are left to run out: %s", error)
 
 
@@ -63,8 +63,8 @@ class Workers:
     def tend(self) -> None:
         """Replace dead workers, and repeat a wake-up that the broker may have lost."""
         for process in [process for process in self._processes if process.poll() is not None]:
-            logger.warning("A worker stopped with status %s.", process.returncode)
             name = heartbeat.holder_name(process.pid)
+            logger.warning("The worker %s stopped with status %s.", name, process.returncode)
             jobs.expire(Job.objects.filter(holder=name))
             heartbeat.forget(name)
             process.communicate()

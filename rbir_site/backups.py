@@ -13,7 +13,7 @@ from django.core.management import CommandError
 from django.db import DatabaseError, connection
 from tqdm import tqdm
 
-from catalog import snapshots
+from catalog import media, snapshots
 from catalog.database import migrations_of, prepare_database, refuse_network_share, use_write_ahead_log
 from catalog.models import Library, content_hash
 from catalog.paths import readable
@@ -33,6 +33,8 @@ def back_up(folder: Path) -> None:
             f"There is nothing to back up in {readable(settings.DATA_DIR)}. "
             "Are RBIR_DATA_DIR and RBIR_DATABASE_URL those of the server?"
         )
+    if fault := media.fault():  # An unmounted share would give a backup without the uploads.
+        raise CommandError(fault)
     _refuse_destination(folder)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from functools import partial
 from multiprocessing.pool import ThreadPool
 
 from django.conf import settings
@@ -14,6 +15,7 @@ from catalog import jobs, storage
 from catalog.changes import chunks
 from catalog.importing import Import
 from catalog.models import Backlog, Job
+from catalog.outages import patiently
 from catalog.paths import printable
 from catalog.spaces import indexed_presets
 from catalog.workers import Workers
@@ -28,8 +30,8 @@ def index_and_wait(result: Import) -> Import:
     """Return when all that the import queued is searchable."""
     storage.delete_abandoned()
     pause = _index(set(result.queued)) if result.queued else ""
-    _catch_up_side_by_side()
-    _list_failures(result.failed_before + result.queued)
+    patiently(_catch_up_side_by_side)
+    patiently(partial(_list_failures, result.failed_before + result.queued))
     if pause:
         raise CommandError(f"{pause} Nothing is lost: run the command again to go on.")
     return result
@@ -38,11 +40,11 @@ def index_and_wait(result: Import) -> Import:
 def _index(file_ids: set[int]) -> str:
     # With a broker, the work is for the Celery workers that listen to it.
     with Workers(0 if settings.BROKER_URL else settings.WORKERS) as workers:
-        workers.tend()
+        patiently(workers.tend)
         # Imported while the workers start, since loading the engine takes about as long.
         from search.warming import warm_up
 
-        warming = threading.Thread(target=warm_up, args=[indexed_presets()], daemon=True)
+        warming = threading.Thread(target=warm_up, args=[patiently(indexed_presets)], daemon=True)
         warming.start()
         pause = _wait(file_ids, workers)
         warming.join()
@@ -55,18 +57,25 @@ def _wait(waiting: set[int], workers: Workers) -> str:
     with tqdm(total=len(waiting), unit="file", desc="Indexing", mininterval=interval, smoothing=0.05) as bar:
         while waiting:
             time.sleep(POLL_SECONDS + len(waiting) / 20_000)  # A look takes longer when there are more jobs.
-            # In this order, since files move from the backlog to the jobs.
-            pauses = {pk: "" for ids in Backlog.objects.values_list("file_ids", flat=True) for pk in ids}
-            pauses |= dict(Job.objects.values_list("pk", "pause"))
-            waiting = waiting & pauses.keys()
-            bar.update(bar.total - len(waiting) - bar.n)
-            if waiting and (reason := jobs.standstill()):
+            if reason := patiently(partial(_look, waiting, workers, bar)):
                 return reason
-            if waiting and all(pauses[pk] for pk in waiting):
-                return pauses[waiting.pop()]
-            workers.tend()
-            if jobs.no_worker() != bool(bar.postfix):
-                bar.set_postfix_str("" if bar.postfix else NO_WORKER)
+    return ""
+
+
+def _look(waiting: set[int], workers: Workers, bar: tqdm) -> str:
+    """Take the finished files out of `waiting`. Gives the reason if the rest cannot be done."""
+    # In this order, since files move from the backlog to the jobs.
+    pauses = {pk: "" for ids in Backlog.objects.values_list("file_ids", flat=True) for pk in ids}
+    pauses |= dict(Job.objects.values_list("pk", "pause"))
+    waiting.intersection_update(pauses)
+    bar.update(bar.total - len(waiting) - bar.n)
+    if waiting and (reason := jobs.standstill()):
+        return reason
+    if waiting and all(pauses[pk] for pk in waiting):
+        return pauses[waiting.pop()]
+    workers.tend()
+    if jobs.no_worker() != bool(bar.postfix):
+        bar.set_postfix_str("" if bar.postfix else NO_WORKER)
     return ""
 
 

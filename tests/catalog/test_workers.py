@@ -2,16 +2,14 @@
 
 import json
 import signal
-import sqlite3
-import sys
-from contextlib import closing
 
 import PIL.Image
 import psutil
 import pytest
 
-from tests.programs import ROOT, Installation, redis_url, wait_for
+from tests.programs import Installation, redis_url, wait_for
 
+pytestmark = pytest.mark.database
 # Python runs this as each process starts. It acts when a worker opens a photo of one of these names.
 MISHAPS = """
 import ctypes, os, signal, sys, time
@@ -63,16 +61,6 @@ def install(tmp_path):
     return install
 
 
-def rows(rbir, sql):
-    if not (rbir.data_dir / "metadb.sqlite3").exists():
-        return []
-    with closing(sqlite3.connect(rbir.data_dir / "metadb.sqlite3", 60, isolation_level=None)) as database:
-        try:
-            return database.execute(sql).fetchall()
-        except sqlite3.OperationalError:  # Not migrated yet.
-            return []
-
-
 def test_files_that_kill_or_hang_their_workers_are_set_aside_and_their_batch_mates_finish(install):
     rbir = install(["a.png", "hangs.png", "kills.png", "z.png"], workers=2)
     imported = rbir.run("import_images", "photos", "--json")
@@ -89,46 +77,42 @@ def test_a_worker_that_sleeps_past_its_lease_does_no_harm_and_works_on(install, 
             lambda: [child for child in children() if child.status() == psutil.STATUS_STOPPED]
         )
         try:
-            wait_for(lambda: len(rows(rbir, "SELECT * FROM catalog_worker")) == 2)  # The idle one too.
-            rows(rbir, "UPDATE catalog_job SET free_at = '2000-01-01'")  # As after a long sleep.
-            wait_for(lambda: rows(rbir, "SELECT count(*) FROM catalog_image") == [(3,)])
-            stored = rows(rbir, "SELECT * FROM catalog_vectors")
+            wait_for(lambda: len(rbir.rows("SELECT * FROM catalog_worker")) == 2)  # The idle one too.
+            rbir.rows("UPDATE catalog_job SET free_at = '2000-01-01'")  # As after a long sleep.
+            wait_for(lambda: rbir.rows("SELECT count(*) FROM catalog_image") == [(3,)])
+            stored = rbir.rows("SELECT * FROM catalog_vectors ORDER BY id")
         finally:
             sleeper.resume()
         wait_for((tmp_path / "woke").exists)
         assert sleeper in children()
-    assert rows(rbir, "SELECT * FROM catalog_vectors") == stored
-    assert rows(rbir, "SELECT DISTINCT status FROM catalog_file") == [("indexed",)]
+    assert rbir.rows("SELECT * FROM catalog_vectors ORDER BY id") == stored
+    assert rbir.rows("SELECT DISTINCT status FROM catalog_file") == [("indexed",)]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_a_command_counts_no_attempt(install, stop):
     rbir = install(["slow.png"], workers=1)
     with rbir.started("import_images", "photos") as process:
-        wait_for(lambda: rows(rbir, "SELECT * FROM catalog_job WHERE attempts = 1"))
+        wait_for(lambda: rbir.rows("SELECT * FROM catalog_job WHERE attempts = 1"))
         process.send_signal(stop)
-        wait_for(lambda: rows(rbir, "SELECT attempts, holder FROM catalog_job") == [(0, "")], 20)
+        wait_for(lambda: rbir.rows("SELECT attempts, holder FROM catalog_job") == [(0, "")], 20)
 
 
 def test_two_workers_and_a_person_editing_never_find_the_database_locked(install):
     rbir = install([f"{number}.png" for number in range(120)], workers=2)
     with rbir.started("import_images", "photos", "--json") as process:
-        wait_for(lambda: rows(rbir, "SELECT * FROM catalog_job"))
+        wait_for(lambda: rbir.rows("SELECT * FROM catalog_job"))
         editing = rbir.run("shell", "-c", EDITING)
         assert (editing.returncode, editing.stderr) == (0, "")
         assert json.loads(process.communicate(timeout=120)[0])["indexed"] == 120
-    assert rows(rbir, "SELECT * FROM catalog_tagging")
+    assert rbir.rows("SELECT * FROM catalog_tagging")
 
 
 def test_idle_celery_workers_report_and_sign_off(tmp_path):
     with redis_url() as url:
         rbir = Installation(tmp_path, RBIR_BROKER_URL=url)
-        assert rbir.run("reindex", "--resume").returncode == 0
-        celery = Installation(
-            tmp_path, [sys.executable, "-m", "celery"], RBIR_BROKER_URL=url, PYTHONPATH=str(ROOT)
-        )
-        with celery.started("-A", "rbir_site", "worker", "--without-mingle") as worker:
-            wait_for(lambda: rows(rbir, "SELECT driver FROM catalog_worker") == [("celery",)])
+        with rbir.celery_worker() as worker:
+            wait_for(lambda: rbir.rows("SELECT driver FROM catalog_worker") == [("celery",)])
             worker.terminate()
             worker.wait(60)
-    assert rows(rbir, "SELECT count(*) FROM catalog_worker") == [(0,)]
+    assert rbir.rows("SELECT count(*) FROM catalog_worker") == [(0,)]

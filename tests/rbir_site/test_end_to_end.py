@@ -3,13 +3,11 @@
 import json
 import os
 import signal
-import sqlite3
 import stat
 import subprocess
 import sys
 import urllib.request
 import zipfile
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -32,13 +30,10 @@ def signed_in(link):
 
 
 def count(rbir, rows):
-    try:
-        with closing(sqlite3.connect(f"file:{rbir.data_dir}/metadb.sqlite3?mode=ro", uri=True)) as database:
-            return database.execute(f"SELECT count(*) FROM {rows}").fetchone()[0]
-    except sqlite3.OperationalError:  # Not migrated yet.
-        return 0
+    return sum(number for (number,) in rbir.rows(f"SELECT count(*) FROM {rows}"))
 
 
+@pytest.mark.database
 def test_import_then_search_then_reindex(tmp_path, photos):
     rbir = Installation(tmp_path)
     (photos / "notes.jpg").write_text("text")
@@ -89,10 +84,7 @@ def test_with_a_broker_celery_workers_do_the_jobs(tmp_path, photos):
         with rbir.serving(photos / "trip"):
             wait_for(lambda: count(rbir, "catalog_image") == 1)
 
-        celery = Installation(
-            tmp_path, [sys.executable, "-m", "celery"], RBIR_BROKER_URL=url, PYTHONPATH=str(ROOT)
-        )
-        with celery.started("-A", "rbir_site", "worker") as worker:
+        with rbir.celery_worker() as worker:
             assert json.loads(rbir.run("import_images", photos, "--json").stdout)["indexed"] == 5
             worker.terminate()
             worker.wait(30)

@@ -10,6 +10,7 @@ from catalog.estimate import NoRoom
 from catalog.importing import folder_library, scan
 from catalog.management.base import RbirCommand, existing_folder
 from catalog.models import Library
+from catalog.outages import patiently
 from catalog.paths import printable
 from catalog.preset_names import preset_names
 from catalog.scan_leases import Report
@@ -54,11 +55,11 @@ class Command(RbirCommand):
     def handle(self, folder: Path, presets: list[str] | None, as_json: bool, **_: Any) -> None:
         library = folder_library(folder, presets)
         try:
-            result = scan(library, _say)
+            result = patiently(lambda: scan(library, _say))
         except NoRoom as refusal:
             if not library.files.exists():  # Otherwise the schedule would import it once there is room.
                 library.delete()
             raise CommandError(refusal) from refusal
         _say_passed_over(library, result.report)
-        counts = index_and_wait(result).counts()
+        counts = patiently(index_and_wait(result).counts)
         self.stdout.write(json.dumps(counts) if as_json else summary(counts))
