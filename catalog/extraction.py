@@ -73,7 +73,7 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
 def _put_off(job: Job, share: str) -> None:
     """Pause the share's jobs alone. The worker no longer holds this one, so it commits nothing for it."""
     library, prefix = job.file.library, f"{share}/"
-    due = Job.objects.filter(Q(holder=job.holder) | Q(free_at__lte=timezone.now()), file__library=library)
+    due = Job.objects.filter(Q(pause="") | Q(free_at__lte=timezone.now()), file__library=library)
     # Not `startswith`, which ignores case on SQLite.
     inside = due.alias(folder=Left("file__name", len(prefix))).filter(folder=prefix)
     jobs.pause(inside, job.holder, f"The folder {library}/{share} is empty. Is its share mounted?")

@@ -9,7 +9,7 @@ from random import Random
 import PIL.Image
 import pytest
 
-from catalog import extraction, jobs, previews, relocation, removal, samples, survey, tags, walk
+from catalog import extraction, indexing, jobs, previews, relocation, removal, samples, survey, tags, walk
 from catalog.importing import folder_library, scan
 from catalog.jobs import failed_files
 from catalog.models import File, Image, Job, Library, Vectors
@@ -426,10 +426,11 @@ def test_times_that_no_database_holds_are_clamped(folder):
     assert scan(folder_library(folder, None)).queued == []
 
 
+@pytest.mark.parametrize("batch_size", [1, 2])
 def test_a_reindex_puts_off_the_files_of_an_unmounted_share_and_does_the_others(
-    folder, tmp_path, monkeypatch
+    folder, tmp_path, monkeypatch, batch_size
 ):
-    monkeypatch.setattr(jobs, "BATCH_SIZE", 2)
+    monkeypatch.setattr(jobs, "BATCH_SIZE", batch_size)
     for name, colour in [("trip/lime.png", "lime"), ("trip/pink.png", "pink"), ("trips/grey.png", "grey")]:
         flat(folder / name, colour)
     import_now(folder)
@@ -437,7 +438,9 @@ def test_a_reindex_puts_off_the_files_of_an_unmounted_share_and_does_the_others(
     (folder / "trip").rename(tmp_path / "away")
     (folder / "trip").mkdir()
     jobs.reindex(File.objects.all())
-    index_now()
+    for _ in range(5):
+        indexing.index_batch()
+    assert not jobs.has_work()
     assert len(shown()) == 5
     waiting = sorted(Job.objects.values_list("file__name", "attempts"))
     assert waiting == [(f"trip/{name}.png", 0) for name in ("blue", "lime", "pink")]
