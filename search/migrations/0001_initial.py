@@ -41,6 +41,27 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ShardWorker",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=300)),
+                ("queue", models.CharField(max_length=100)),
+                ("seen_at", models.DateTimeField()),
+                ("holdings", models.JSONField()),
+                ("trouble", models.TextField(blank=True)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("name", "queue"), name="one_report_per_queue")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Statistics",
             fields=[
                 (
