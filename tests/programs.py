@@ -11,9 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from urllib.parse import urljoin
 
 import psycopg2
 import pytest
@@ -94,10 +96,10 @@ class Installation:
             return cursor.fetchall() if cursor.description else []
 
     @contextmanager
-    def celery_worker(self, *arguments):
+    def celery_worker(self, *arguments, **options):
         """`celery -A rbir_site worker` with these variables. Its pool ends with it."""
         command = [*CELERY, "--workdir", ROOT, "--quiet", "worker", "--without-mingle", *map(str, arguments)]
-        with subprocess.Popen(command, start_new_session=True, **self._options) as process:
+        with subprocess.Popen(command, start_new_session=True, **self._options | options) as process:
             try:
                 yield process
             finally:
@@ -116,8 +118,7 @@ class Installation:
     def serving(self, *arguments):
         """Gives the server's process and its sign-in link."""
         with self.started("serve", "--port", 0, *arguments) as process:
-            links = (re.search(r"http://\S+", line) for line in process.stdout)
-            yield process, next(filter(None, links)).group()
+            yield process, printed_link(process)
             process.send_signal(signal.SIGINT)
             process.wait(30)
 
@@ -161,3 +162,26 @@ def shared_postgresql():
 def postgresql_url(folder):
     """The folder's own database on the shared server. It is empty when first asked for."""
     return shared_postgresql().ensure_database(hashlib.sha256(os.fsencode(folder)).hexdigest()[:32])
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def printed_link(process):
+    return next(filter(None, (re.search(r"http://\S+", line) for line in process.stdout))).group()
+
+
+def signed_in(link):
+    """A function that gives the text of a path on the link's server, as its owner."""
+    browser = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+    )
+    browser.open(link).close()
+
+    def get(path):
+        with browser.open(urljoin(link, path)) as response:
+            return response.read().decode(errors="replace")
+
+    return get

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from catalog import samples
-from tests.programs import Installation, wait_for
+from tests.programs import Installation, succeeded, wait_for
 
 FILL = """
 from django.contrib.auth.models import User
@@ -27,16 +27,11 @@ def installation(folder, **variables):
     return Installation(folder, **variables)
 
 
-def succeeded(result):
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
 def hits(rbir, *options):
     return json.loads(succeeded(rbir.run("search", 1, "--json", *options)))["results"]
 
 
-def rows(path, sql):
+def file_rows(path, sql):
     with closing(sqlite3.connect(path)) as database, database:
         return database.execute(sql).fetchall()
 
@@ -56,6 +51,7 @@ def backed_up(tmp_path_factory):
     return rbir, folder / "the backup?"
 
 
+@pytest.mark.database
 def test_a_restore_answers_alike_without_the_originals(backed_up, tmp_path):
     original, backup = backed_up
     restored = installation(tmp_path, RBIR_WORKERS="0")
@@ -65,10 +61,10 @@ def test_a_restore_answers_alike_without_the_originals(backed_up, tmp_path):
     assert hits(restored, "--box", "0.1,0.1,0.6,0.7") == hits(original, "--box", "0.1,0.1,0.6,0.7")
     [upload] = (restored.data_dir / "media" / "uploads").glob("*/*")
     assert upload.read_bytes() == (samples.FOLDER / "camera.png").read_bytes()
-    database = restored.data_dir / "metadb.sqlite3"
-    assert rows(database, "SELECT name FROM catalog_tag") == [("Café",)]
-    assert rows(database, "SELECT username FROM auth_user") == [("archivist",)]
-    assert rows(database, "PRAGMA journal_mode") == [("wal",)]
+    assert restored.rows("SELECT name FROM catalog_tag") == [("Café",)]
+    assert restored.rows("SELECT username FROM auth_user") == [("archivist",)]
+    if "RBIR_DATABASE_URL" not in restored.variables:
+        assert restored.rows("PRAGMA journal_mode") == [("wal",)]
 
 
 @pytest.mark.skipif(not shutil.which("sha256sum"), reason="needs sha256sum")
@@ -76,6 +72,7 @@ def test_the_usual_tool_checks_a_backup(backed_up):
     subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=backed_up[1], check=True)
 
 
+@pytest.mark.database
 def test_nothing_is_overwritten_and_nothing_lands_in_a_library(backed_up):
     rbir, backup = backed_up
     assert "already there" in rbir.run("backup", backup).stderr
@@ -105,6 +102,7 @@ def test_a_backup_that_is_cut_short_restores_nothing(backed_up, tmp_path, patter
     assert not (rbir.data_dir / "media").exists()
 
 
+@pytest.mark.database
 def test_a_backup_taken_during_an_import_goes_on_from_there(tmp_path):
     running, restored = installation(tmp_path / "running"), installation(tmp_path / "restored")
     photos = tmp_path / "photos"
@@ -116,9 +114,8 @@ def test_a_backup_taken_during_an_import_goes_on_from_there(tmp_path):
         succeeded(running.run("backup", tmp_path / "backup"))
     succeeded(restored.run("restore", tmp_path / "backup"))
 
-    database = restored.data_dir / "metadb.sqlite3"
-    images = {content for (content,) in rows(database, "SELECT content_hash FROM catalog_image")}
-    [(waiting,)] = rows(database, "SELECT count(*) FROM catalog_job")
+    images = {content for (content,) in restored.rows("SELECT content_hash FROM catalog_image")}
+    [(waiting,)] = restored.rows("SELECT count(*) FROM catalog_job")
     assert images
     assert len(images) + waiting == 120
     assert images <= {path.name[:64] for path in restored.data_dir.glob("media/small/*/*.jpg")}
@@ -126,17 +123,17 @@ def test_a_backup_taken_during_an_import_goes_on_from_there(tmp_path):
 
 
 def test_an_upgrade_keeps_the_catalogue_as_it_was(tmp_path):
-    rbir = installation(tmp_path)
+    rbir = installation(tmp_path, RBIR_DATABASE_URL="")
     succeeded(rbir.run("check_index"))
     assert not list(rbir.data_dir.glob("*before*"))
     succeeded(rbir.run("migrate", "sessions", "zero"))
-    rows(rbir.data_dir / "metadb.sqlite3", "INSERT INTO catalog_tag (name, key) VALUES ('kept', x'01')")
+    rbir.rows("INSERT INTO catalog_tag (name, key) VALUES ('kept', x'01')")
 
     with rbir.serving():
         pass
 
     [copy] = rbir.data_dir.glob("metadb-before-upgrade-*")
     sessions = "SELECT name FROM sqlite_master WHERE name = 'django_session'"
-    assert rows(copy, "SELECT name FROM catalog_tag") == [("kept",)]
-    assert not rows(copy, sessions)
-    assert rows(rbir.data_dir / "metadb.sqlite3", sessions)
+    assert file_rows(copy, "SELECT name FROM catalog_tag") == [("kept",)]
+    assert not file_rows(copy, sessions)
+    assert rbir.rows(sessions)

@@ -6,27 +6,12 @@ import signal
 import stat
 import subprocess
 import sys
-import urllib.request
 import zipfile
 from pathlib import Path
-from urllib.parse import urljoin
 
 import pytest
 
-from tests.programs import ROOT, Installation, children, is_running, redis_url, wait_for
-
-
-def signed_in(link):
-    browser = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
-    )
-    browser.open(link).close()
-
-    def get(path):
-        with browser.open(urljoin(link, path)) as response:
-            return response.read().decode(errors="replace")
-
-    return get
+from tests.programs import ROOT, Installation, children, is_running, redis_url, signed_in, wait_for
 
 
 def count(rbir, rows):
