@@ -2,7 +2,7 @@
 
 import os
 
-from celery import Celery
+from celery import Celery, signals
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
@@ -10,7 +10,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "rbir_site.settings"
 if not settings.BROKER_URL:
     raise ImproperlyConfigured("Set RBIR_BROKER_URL to use Celery, for example to redis://127.0.0.1:6379/0.")
 
-app = Celery("rbir", broker=settings.BROKER_URL, include=["catalog.tasks"])
+app = Celery("rbir", broker=settings.BROKER_URL, include=["catalog.tasks", "search.shards.tasks"])
 app.conf.update(
     task_default_queue="rbir",
     task_ignore_result=True,
@@ -21,3 +21,15 @@ app.conf.update(
     worker_concurrency=settings.WORKERS or None,
 )
 app.set_default()
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**_: object) -> None:
+    """While this signal has a receiver, Celery leaves the settings' LOGGING alone."""
+
+
+@signals.worker_ready.connect
+def _announce(**_: object) -> None:
+    from rbir_site import logs
+
+    logs.announce("worker")

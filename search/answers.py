@@ -12,20 +12,21 @@ from django.conf import settings
 from catalog.changes import chunks
 from catalog.models import Counter, Image
 from catalog.preset_names import get_preset
-from search import engine
+from search import dispatch, engine
 from search.feedback import refine
 from search.generations import Generation, search_all
 from search.index import IndexDamaged
 from search.measures import Need, versions_for
 from search.planning import Planned, default_preset, plan_query
 from search.query import JIGSAW_KEYS, MAX_K, Query, QueryError, refuse_keys
-from search.results import Answer, Found, Hit, Match, Result
+from search.results import Answer, Found, Hit, Match, Result, unanswered
 from search.scores import CORRESPONDENCES
 from segmentation.fingerprint import first_of_each_kind
 from segmentation.presets import Preset
 
 logger = logging.getLogger(__name__)
 NEAR_DUPLICATE_CORRELATION = 0.98  # Stricter than for the statistics: here a mistake hides a hit.
+SLOW_MS = 1_000
 
 
 def answer(query: Query, skip: int = 0) -> Answer:
@@ -46,13 +47,33 @@ def answer(query: Query, skip: int = 0) -> Answer:
 def _answer(query: Query, skip: int) -> Answer:
     started = time.perf_counter()
     # Collapsing looks equally deep for every k, or a copy could fall between two pages.
-    found = _find(query.model_copy(update={"k": MAX_K}) if query.collapse else query)
+    found, missing = _find_anywhere(query.model_copy(update={"k": MAX_K}) if query.collapse else query)
     hits = [hit for hit in found.hits if not query.min_score or _score(query, found, hit) >= query.min_score]
     kinds = _near_duplicates(hits, query.k) if query.collapse else [[hit] for hit in hits]
     results = _results(query, found, kinds[skip : query.k], skip)
     left = {"unindexed": max(_visible_images() - found.indexed, 0), "outdated": found.outdated}
     elapsed_ms = round(1000 * (time.perf_counter() - started), 2)
-    return Answer(results=results, stats=found.stats | left | {"elapsed_ms": elapsed_ms})
+    if elapsed_ms > SLOW_MS:
+        logger.info("A search took %.0f ms: preset %s, k %d.", elapsed_ms, query.preset or "default", query.k)
+    stats = found.stats | left | {"elapsed_ms": elapsed_ms}
+    return Answer(results=results, stats=stats, partial=bool(missing), missing_shards=missing)
+
+
+def _find_anywhere(query: Query) -> tuple[Found, list[int]]:
+    """Also gives the numbers of the shards that did not answer."""
+    with dispatch.one_query() as missing:
+        try:
+            found = _find(query)
+        except QueryError as refusal:
+            if not missing:
+                raise
+            raise QueryError(
+                f"{unanswered(sorted(shard.number for shard in missing))} {refusal}"
+            ) from refusal
+    if missing:
+        causes = "; ".join(f"{shard.queue}: {cause}" for shard, cause in sorted(missing.items()))
+        logger.warning("An answer is partial. %s", causes)
+    return found, sorted(shard.number for shard in missing)
 
 
 def _visible_images() -> int:
@@ -84,7 +105,7 @@ def _find_regions(query: Query, preset: Preset, generation: Generation[Need]) ->
         plan = refine(plan, _shown(query.feedback.right), _shown(query.feedback.wrong))
         plan = replace(plan, exclude=[*plan.exclude, *query.feedback.wrong])
     described = time.perf_counter()
-    ranking = engine.run(plan)
+    ranking = dispatch.run(plan)
     seconds = {"describe_ms": described - started, "search_ms": time.perf_counter() - described}
     hits = [Hit(hit.oid, hit.distance, place) for place, hit in enumerate(ranking)]
     times = {stage: round(1000 * value, 2) for stage, value in seconds.items()}

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from filelock import FileLock
 
-from catalog.models import Space
+from catalog.models import Change, Space, Vectors
 from catalog.preset_names import get_preset
 from catalog.spaces import BLOCKS, indexed_presets, is_known, is_outdated, map_feature, versions_of
 from search.index import DynRegFile, IndexDamaged, VAFile
@@ -65,6 +65,20 @@ class Index:
     def statistics(self) -> QuerySet[Statistics]:
         return self.space.statistics.filter(variant=self.variant).defer("arrays").order_by("pk")
 
+    @property
+    def changes(self) -> QuerySet[Change]:
+        return self.space.changes.all()
+
+    @property
+    def vectors(self) -> QuerySet[Vectors]:
+        """Those that belong in the index."""
+        return self.space.vectors.filter(image__file__isnull=False)
+
+    @property
+    def pointer(self) -> Path:
+        """The file that names the current build."""
+        return self.folder / "current"
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -97,13 +111,13 @@ class Index:
     def switch_to(self, build: Build) -> None:
         """Make a complete build the current one, and delete the others. Call it while `writing`."""
         (self.folder / "next").write_text(build.index.folder.name)
-        (self.folder / "next").replace(self.folder / "current")
+        (self.folder / "next").replace(self.pointer)
         _open_builds[self.folder] = build
         self._delete_unused_builds()
 
     def _current_folder(self) -> Path | None:
         try:
-            return self.folder / (self.folder / "current").read_text(errors="replace")
+            return self.folder / self.pointer.read_text(errors="replace")
         except FileNotFoundError:
             return None
 

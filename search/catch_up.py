@@ -1,6 +1,7 @@
 """The only writer of index files. It follows the MetaDB's change log, and never runs in a request."""
 
 import logging
+import time
 from collections.abc import Callable
 from functools import partial
 from itertools import tee
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from django.conf import settings
 
 from catalog import jobs
 from catalog.models import Counter, Library, RegionMap
@@ -33,7 +35,16 @@ _caught_up: WeakKeyDictionary[Build, _Moment] = WeakKeyDictionary()
 
 
 def catch_up() -> None:
-    """Bring every index up to the end of the change log. An idle call reads no row of any image."""
+    """Bring every index up to the end of the change log. An idle call reads no row of any image.
+
+    Shards follow the log by themselves, and need only their statistics. This does not wait for them.
+    """
+    if settings.SHARDS:
+        from search.shards.handover import hand_over
+
+        for index in all_indexes():
+            hand_over(index, _now().importing)
+        return
     folders = index_folders()  # First, so that one which another process makes meanwhile is not among them.
     indexes, now = all_indexes(), _now()
     for folder in folders - {index.folder for index in indexes}:
@@ -61,6 +72,11 @@ def _is_caught_up(index: Index, now: _Moment) -> bool:
 
 
 def catch_up_index(index: Index) -> None:
+    """Return when all that the MetaDB has for this index is searchable."""
+    if settings.SHARDS:
+        from search.shards.handover import wait_for
+
+        return wait_for(index, lambda: _now().importing)
     with index.writing():
         now = _now()
         statistics = fresh_statistics(index, now.importing)
@@ -78,32 +94,39 @@ def catch_up_index(index: Index) -> None:
 def _advance(index: Index, statistics: Statistics) -> None:
     build = index.current_build()
     if build is None or not build.is_of(statistics):
-        # Jigsaw's is replaced only when signatures change, and must get none of the new kind.
+        # Jigsaw's is replaced only when it cannot follow.
         rebuild(index, statistics, beside=None if index.jigsaw else build)
         return
+    refuse_if_ahead(build)
+    while follow_log(index, build):
+        pass
+
+
+def refuse_if_ahead(build: Build) -> None:
     if build.index.log_position > Counter.row().number:
         raise IndexDamaged("it is ahead of the MetaDB, which must have been put back from a backup")
-    while _follow_log(index, build):
-        pass
 
 
 def rebuild(index: Index, statistics: Statistics, beside: Build | None = None) -> None:
     """Replay the log into a new build, and switch to it. The build in use keeps following meanwhile."""
-    build = index.start_build(statistics)
-    while _follow_log(index, build):
+    started, build = time.monotonic(), index.start_build(statistics)
+    while follow_log(index, build):
         if beside:
-            _follow_log(index, beside)
+            follow_log(index, beside)
     index.switch_to(build)
     index.statistics.filter(pk__lt=statistics.pk).delete()
+    logger.info(
+        "Built the index %s: %d images in %.1f s.", index, len(build.index), time.monotonic() - started
+    )
 
 
-def _follow_log(index: Index, build: Build) -> bool:
+def follow_log(index: Index, build: Build) -> bool:
     """Apply the next changes in one atomic step. Returns whether there may be more."""
-    log = index.space.changes.filter(number__gt=build.index.log_position).order_by("number")
+    log = index.changes.filter(number__gt=build.index.log_position).order_by("number")
     numbers = dict(log.values_list("image_id", "number")[:STEP_IMAGES])
     if not numbers:
         return False
-    rows = index.space.vectors.filter(image__in=numbers, image__file__isnull=False).order_by("image_id")
+    rows = index.vectors.filter(image__in=numbers).order_by("image_id")
     commit = partial(build.index.add_many, delete=numbers, log_position=max(numbers.values()))
     add = _add_windows if index.jigsaw else _add_static if isinstance(build.index, VAFile) else _add_regions
     add(index, build, dict(rows.values_list("image", "data")), commit)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from search import engine
+from search import dispatch, engine
 from search.index import VAFile
 
 Floats = NDArray[np.float64]
@@ -69,7 +69,7 @@ def _match(plan: engine.Plan, reference: engine.Reference, oids: list[int]) -> l
     if not oids:
         return []
     alone = (replace(reference, role="all"),)
-    return engine.run(
+    return dispatch.run(
         engine.Plan(alone, len(oids), "scan", plan.use_penalty, only=oids, matcher=plan.matcher)
     )
 
@@ -96,9 +96,10 @@ def _matched(reference: engine.Reference, hits: list[engine.Hit]) -> _Matched:
         queries = _queries(term)
         total, distances = np.zeros_like(queries), np.full((len(hits), len(queries)), np.nan)
         factors = term.scale * np.asarray(1 if term.dim_weights is None else term.dim_weights)
+        entries = dispatch.entries(term.index, [hit.oid for hit in hits])
         for image, hit in enumerate(hits):
             rows, regions = np.array([(0, 0)] if _is_static(term) else pairs[image], int).reshape(-1, 2).T
-            entry = term.index.get(hit.oid)
+            entry = entries.get(hit.oid)
             # It may have been deleted or replaced since it was matched.
             if entry is not None and (regions < len(entry.vectors)).all():
                 found = entry.vectors[regions]
@@ -133,14 +134,15 @@ def _moved(reference: engine.Reference, good: _Matched, bad: _Matched, blame: fl
 
 def _is_unit_length(term: engine.Term) -> bool:
     """The index has a say, because the histogram of one flat colour has length 1 too."""
-    snapshot = term.index.snapshot()
-    places = _spread(len(snapshot), 4)
-    rows = np.concatenate([_queries(term), *(snapshot.entry(place).vectors for place in places)])
+    entries = dispatch.entries(term.index, _spread(term, 4)).values()
+    rows = np.concatenate([_queries(term), *(entry.vectors for entry in entries)])
     return bool(np.allclose(np.linalg.norm(rows, axis=1), 1, atol=0.005))
 
 
-def _spread(size: int, most: int) -> list[int]:
-    return np.linspace(0, size, min(size, most), endpoint=False, dtype=int).tolist()
+def _spread(term: engine.Term, most: int) -> list[int]:
+    """Ids from all over the term's index."""
+    oids = dispatch.held([term.index])
+    return oids[np.linspace(0, len(oids), min(len(oids), most), endpoint=False, dtype=int)].tolist()
 
 
 def _gaps(plan: engine.Plan, reference: engine.Reference, good: _Matched, bad: _Matched) -> list[Floats]:
@@ -150,9 +152,8 @@ def _gaps(plan: engine.Plan, reference: engine.Reference, good: _Matched, bad: _
     """
     if len(plan.references) == len(reference.terms) == _parts(reference) == 1:
         return [np.zeros(1)]  # Nothing to weigh it against.
-    oids = reference.terms[0].index.snapshot().oids
     free = replace(reference, limits=None, relations=())
-    sample = _matched(free, _match(plan, free, oids[_spread(len(oids), SAMPLE_IMAGES)].tolist()))
+    sample = _matched(free, _match(plan, free, _spread(reference.terms[0], SAMPLE_IMAGES)))
     gaps = []
     for usual, near, far in zip(sample.distances, good.distances, bad.distances, strict=True):
         count = np.maximum(_count(usual), 1)

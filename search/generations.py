@@ -7,13 +7,13 @@ generation that holds it, with a query made for that generation alone, and only 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from catalog.models import Space
 from catalog.spaces import is_current
+from search import dispatch
 from search.builds import Build, Index
 from search.query import QueryError
 from search.results import Found, Hit, Match
@@ -53,26 +53,26 @@ class Generation(Generic[Key]):
         if space not in self.successors:
             raise Uncovered
         outdated = dict(self.versions.values())[space]
-        return Bridge(*self.successors[space], outdated.index.snapshot().oids.tolist())
+        return Bridge(*self.successors[space], dispatch.held([outdated.index]).tolist())
 
 
 def searchable(indexes: list[Index]) -> list[Version]:
     """Those that hold any image."""
-    builds = ((index.space, index.current_build()) for index in indexes)
-    return [Version(space, build) for space, build in builds if build and len(build.index)]
+    builds = zip(indexes, dispatch.usable_builds(indexes), strict=True)
+    return [Version(index.space, build) for index, build in builds if build]
 
 
 def search_all(choices: Mapping[Key, list[Version]], find: Callable[[Generation[Key]], Found]) -> Found:
     """Call `find` for each generation that has photos of its own. Each choice lists the newest first."""
     if all(len(versions) == 1 and is_current(versions[0].space) for versions in choices.values()):
         only = {key: version for key, [version] in choices.items()}
-        indexed = min(len(version.build.index) for version in only.values())
-        return find(Generation(only, {}, []))._replace(indexed=indexed)
+        found = find(Generation(only, {}, []))
+        return found._replace(indexed=min(len(version.build.index) for version in only.values()))
 
     successors = {old.space: new for new, *rest in choices.values() if is_current(new.space) for old in rest}
     founds, answered, outdated = [], np.empty(0, np.int64), 0
     for versions in _combinations(choices):
-        held = reduce(np.intersect1d, (v.build.index.snapshot().oids for v in versions.values()))
+        held = dispatch.held([version.build.index for version in versions.values()])
         own = np.setdiff1d(held, answered, assume_unique=True)
         if not own.size:
             continue

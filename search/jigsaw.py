@@ -7,7 +7,7 @@ import numpy as np
 from catalog.changes import chunks
 from catalog.models import Space
 from catalog.spaces import BLOCKS, map_feature, versions_of
-from search import engine
+from search import dispatch, engine
 from search.builds import Build, all_indexes, signature_indexes
 from search.engine.threads import run_together
 from search.filtering import chosen_images
@@ -73,7 +73,8 @@ def _stored_roi(
 ) -> Roi | None:
     if source.image_id is None or ranking.size != map_size(jigsaw.ranking):
         return None
-    entry, row = build.index.get(source.image_id), ranking.vectors.filter(image=source.image_id).first()
+    entry = dispatch.entries(build.index, [source.image_id]).get(source.image_id)
+    row = ranking.vectors.filter(image=source.image_id).first()
     return _StoredRoi(source, parts, jigsaw, entry, ranking.unpack_map(row.data)) if entry and row else None
 
 
@@ -83,7 +84,7 @@ def _bridged_roi(
     """The best window in today's version, among the photos that are in both, and its distance."""
     space, build = generation.versions[roi.settings]
     bridge = generation.bridge(space)
-    rows = engine.nearest_rows(bridge.build.index, roi.signature, query.candidates, only=bridge.only)
+    rows = dispatch.nearest_rows(bridge.build.index, roi.signature, query.candidates, only=bridge.only)
     if best := _best_windows(roi, rows, rankings[bridge.space.feature_version], query.radius):
         image = min(best, key=lambda image: best[image][0])
         distance, _, box = best[image]
@@ -105,7 +106,7 @@ def _find(query: Query, rankings: dict[int, Space], generation: Generation[Jigsa
             stored = _stored_roi(source, reference.parts, jigsaw, build, ranking)
             compared, gap = (stored, 0.0) if stored else _bridged_roi(roi, query, rankings, generation)
             gaps.append(gap)
-        rows = engine.nearest_rows(
+        rows = dispatch.nearest_rows(
             build.index,
             compared.signature,
             query.candidates,

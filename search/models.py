@@ -46,6 +46,22 @@ class Statistics(models.Model):
         return Normalisation(**fields)
 
 
+class ShardWorker(models.Model):
+    """The heartbeat of a worker on one shard's queue."""
+
+    name = models.CharField(max_length=300)  # HOST:PID
+    queue = models.CharField(max_length=100)
+    seen_at = models.DateTimeField()
+    holdings = models.JSONField()  # [log position, images] of each complete build, by its statistics' key.
+    trouble = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "queue"], name="one_report_per_queue")]
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.queue}"
+
+
 class SavedSearch(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="saved_searches")
     name = models.CharField(max_length=200)

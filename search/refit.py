@@ -1,10 +1,11 @@
 """When an index's statistics are fitted again, and from which images."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 
-from catalog.changes import chunks
+from catalog.changes import changing, chunks
 from catalog.models import Counter, Space
 from catalog.spaces import is_outdated
 from search import normalisation
@@ -49,14 +50,30 @@ def _is_due(statistics: Statistics, importing: bool) -> bool:
 
 def _unnormalised(index: Index, latest: Statistics | None) -> Statistics | None:
     """Signatures are compared as they are, so this row only names the build, and the code that made it."""
-    source = f"signatures {jigsaw.MAP_VERSION}"
-    if (latest and latest.source == source) or not index.space.vectors.exists():
+    if (latest and can_follow(index, latest)) or not index.space.vectors.exists():
         return latest
     fitted = normalisation.fit([np.zeros((1, SIGNATURE_FACTOR * index.space.size), np.float32)], "none")
+    return _store(index, latest, fitted, log_position=0, images=0, distinct=0, source=_signature_source())
+
+
+def _signature_source() -> str:
+    return f"signatures {jigsaw.MAP_VERSION}"
+
+
+def can_follow(index: Index, statistics: Statistics) -> bool:
+    """Jigsaw's build is replaced only when signatures change, and must get none of the new kind."""
+    return not index.jigsaw or statistics.source == _signature_source()
+
+
+def _store(
+    index: Index, latest: Statistics | None, fitted: normalisation.Normalisation, **facts: Any
+) -> Statistics | None:
+    """Of two hosts that fit at once, the first wins."""
     arrays = Statistics.pack(fitted)
-    return index.space.statistics.create(
-        variant=index.variant, log_position=0, images=0, distinct=0, source=source, arrays=arrays
-    )
+    with changing():
+        if index.statistics.last() == latest:
+            index.space.statistics.create(variant=index.variant, arrays=arrays, **facts)
+        return index.statistics.last()
 
 
 def _sample(space: Space) -> tuple[list[bytes | memoryview], int, int]:
@@ -104,4 +121,4 @@ def _fit(index: Index, latest: Statistics | None, importing: bool) -> Statistics
         static_regions=SEGMENTERS[space.segmenter].static_regions or 0,
         smooth=feature.smooths_drawn_parts and not space.is_static,
     )
-    return space.statistics.create(variant=index.variant, arrays=Statistics.pack(fitted), **facts)
+    return _store(index, latest, fitted, **facts)

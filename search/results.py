@@ -52,3 +52,19 @@ class Result(BaseModel):
 class Answer(BaseModel):
     results: list[Result]
     stats: dict[str, int | float | str]
+    partial: bool = Field(
+        default=False, description="Whether shards are missing, and their photos with them."
+    )
+    missing_shards: list[int] = Field(default=[], exclude_if=lambda shards: not shards)
+
+    @property
+    def shortfall(self) -> str:
+        """What a person must be told of a partial answer."""
+        return f"This answer is partial. {unanswered(self.missing_shards)}" if self.partial else ""
+
+
+def unanswered(shards: list[int]) -> str:
+    *others, last = map(str, shards)
+    if others:
+        return f"Shards {', '.join(others)} and {last} did not answer, so their photos were not searched."
+    return f"Shard {last} did not answer, so its photos were not searched."

@@ -4,7 +4,7 @@ import numpy as np
 
 from catalog import models
 from catalog.spaces import is_current
-from search import engine
+from search import dispatch
 from search.generations import Generation, Uncovered
 from search.query import Part
 from search.references import Source
@@ -69,7 +69,7 @@ class StandIn(Source):
         """The image and the region in today's space that stand in for a vector of it."""
         today, build, only = self._generation.bridge(space)
         query = vector.astype(today.dtype)
-        rows = engine.nearest_rows(build.index, query, 1, metric="l2", only=only)
+        rows = dispatch.nearest_rows(build.index, query, 1, metric="l2", only=only)
         if not len(rows):
             raise Uncovered
         self.gaps.append(float(rows.distances[0]) / build.normalisation.mean_distance())

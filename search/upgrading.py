@@ -6,6 +6,8 @@ from catalog import jobs, workers
 from catalog.changes import changing, chunks
 from catalog.models import File, Job, Library, RegionMap, Space, Vectors
 from catalog.spaces import is_outdated, space_key, spaces_of
+from search import dispatch
+from search.builds import all_indexes
 from search.catch_up import catch_up
 
 # So many photos keep their outdated vectors beside the new ones while any visible photo has no others.
@@ -28,9 +30,21 @@ def retire() -> None:
     if not spaces or jobs.pending() or _outdated_files():
         return
     catch_up()  # The new indexes take over first.
+    if not _have_taken_over(spaces):
+        return
     for space in spaces:
         _delete_replaced(space)
     catch_up()
+
+
+def _have_taken_over(spaces: list[Space]) -> bool:
+    """Shards take their own time."""
+    replaced = {(space.segmenter, space.feature) for space in spaces}
+    return not any(
+        index.changes.filter(number__gt=dispatch.log_position(index)).exists()
+        for index in all_indexes()
+        if not is_outdated(index.space) and (index.space.segmenter, index.space.feature) in replaced
+    )
 
 
 def _outdated_spaces() -> list[Space]:

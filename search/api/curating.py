@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from catalog import removal, tags, uploads
 from catalog.access import Role
 from catalog.models import File, Image, Job, Library
+from search import dispatch
 from search.api.images import require_visible
 from search.api.routing import route
 from search.builds import all_indexes
@@ -77,10 +78,9 @@ def _is_searchable(image_ids: list[int]) -> bool:
     """Whether every index has followed the change log past these images."""
     for index in all_indexes():
         try:
-            build = index.current_build()
+            position = dispatch.log_position(index)
         except IndexDamaged:
-            build = None
-        position = build.index.log_position if build else 0
+            position = 0
         if index.space.changes.filter(image_id__in=image_ids, number__gt=position).exists():
             return False
     return True

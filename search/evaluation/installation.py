@@ -23,7 +23,8 @@ class Installation:
     def __init__(self, data_dir: Path, **variables: str) -> None:
         self.data_dir = data_dir
         # The person's own database and broker must not receive these photos.
-        theirs = {"RBIR_DATABASE_URL": "", "RBIR_BROKER_URL": "", "RBIR_PRESETS": ""}
+        theirs = {"RBIR_DATABASE_URL": "", "RBIR_BROKER_URL": "", "RBIR_SHARDS": "", "RBIR_PRESETS": ""}
+        theirs |= {"RBIR_MEDIA_DIR": "", "RBIR_STORAGE": "", "RBIR_STORAGE_OPTIONS": ""}
         path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
         self.environment = (
             os.environ | theirs | {"RBIR_DATA_DIR": str(data_dir), "PYTHONPATH": path} | variables

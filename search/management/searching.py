@@ -32,15 +32,19 @@ def answer_options(
 def answer_lines(path: str, defaults: dict[str, Any], out: OutputWrapper) -> None:
     """One answer a line. A bad Query gets ``{"error": ...}`` in its place, and stops nothing."""
     name, folder = ("Standard input", Path()) if path == "-" else (readable(path), typed_path(path).parent)
-    errors, count = [], 0
+    errors, count, partial = [], 0, 0
     for entry in entries(_lines(path, name)):
         count += 1
         try:
-            out.write(answer(entry.query(defaults, folder)).model_dump_json(ensure_ascii=True))
+            found = answer(entry.query(defaults, folder))
+            partial += found.partial
+            out.write(found.model_dump_json(ensure_ascii=True))
         except (QueryError, ModelUnavailable) as error:
             errors.append(f"{entry.place}: {error}")
             out.write(json.dumps({"error": errors[-1]}))
         out.flush()
+    if partial:
+        print(f'{partial:,} of the answers are partial. Each names its "missing_shards".', file=sys.stderr)
     if not count:
         raise CommandError(f"{name} is empty: it holds no Query.")
     if errors:

@@ -19,6 +19,7 @@ from search.answers import answer
 from search.pages.common import explains_refusals, visible_photo
 from search.pages.results import page_number, unpinned
 from search.pages.shown import Badge, Hit, Photo, ShownReference, preset_of, shown_hits, shown_references
+from search.query import QueryError
 from search.results import Match
 from segmentation.decode import encode_jpeg, fit
 
@@ -82,6 +83,8 @@ def compare(request: HttpRequest, image_id: int) -> HttpResponse:
     references = shown_references(unpinned(query))
     # A near-duplicate's score may be below the minimum that its group passed.
     found = answer(query.model_copy(update={"only": [image.pk], "k": 1, "min_score": 0, "collapse": False}))
+    if found.partial:  # The page would say that the photo does not match.
+        raise QueryError(f"{found.shortfall} Try again shortly.")
     context = {"image": image, "back_url": address.results_url(query, page_number(request))}
     for hit in shown_hits(found.results, query, references):
         # In the order of the panes, which is how the page tells which anchors to join.

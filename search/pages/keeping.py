@@ -114,10 +114,13 @@ def export(request: HttpRequest) -> HttpResponseBase:
             query = Query.model_validate(query.model_dump(by_alias=True) | selection)
         except ValidationError as error:
             raise QueryError(explain(error)) from error
+    found = answer(query)
+    # In the name, which stays with the file and upsets no program that reads it.
+    warning = f"PARTIAL-without-shard-{'-'.join(map(str, found.missing_shards))}-" if found.partial else ""
     return StreamingHttpResponse(
-        chosen.write(exports.exported(answer(query).results)),
+        chosen.write(exports.exported(found.results)),
         content_type=chosen.content_type,
-        headers={"Content-Disposition": f'attachment; filename="{chosen.file_name}"'},
+        headers={"Content-Disposition": f'attachment; filename="{warning}{chosen.file_name}"'},
     )
 
 

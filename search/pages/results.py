@@ -98,6 +98,7 @@ def results(request: HttpRequest) -> HttpResponse:
     context |= {
         "hits": shown_hits(found.results[:PAGE_SIZE], query, context["references"]),
         "stats": found.stats,
+        "shortfall": found.shortfall,
         "counts": [(label, found.stats[key]) for key, label in _COUNTS.items() if found.stats.get(key)],
         "times": [(label, found.stats[key]) for key, label in _TIMES.items() if key in found.stats],
         "page": page,

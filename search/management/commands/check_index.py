@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from catalog.management.base import RbirCommand
@@ -14,21 +15,17 @@ class Command(RbirCommand):
     def handle(self, repair: bool, **_: Any) -> None:
         # Here rather than at the top, so that --help does not wait for the engine.
         from search.builds import all_indexes
-        from search.catch_up import rebuild
-        from search.checking import verify
-        from search.index import IndexDamaged
+
+        if settings.SHARDS:
+            from search.shards.handover import check
+        else:
+            from search.checking import check
 
         damaged = 0
         for index in all_indexes():
-            with index.writing():
-                try:
-                    self.stdout.write(f"{index}: sound, {verify(index):,} images")
-                except IndexDamaged as damage:
-                    self.stdout.write(f"{index}: damaged: {damage}")
-                    if repair and (statistics := index.statistics.last()):
-                        rebuild(index, statistics)
-                        self.stdout.write(f"{index}: rebuilt, {verify(index):,} images")
-                    else:
-                        damaged += 1
+            for sound, line in check(index, repair):
+                self.stdout.write(line)
+                damaged += not sound
         if damaged:
-            raise CommandError(f"Damaged indexes: {damaged}. `check_index --repair` rebuilds them.")
+            kind = "Damaged or unchecked" if settings.SHARDS else "Damaged"
+            raise CommandError(f"{kind} indexes: {damaged}. `check_index --repair` rebuilds them.")

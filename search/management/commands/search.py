@@ -61,7 +61,9 @@ class Command(RbirCommand):
             self.stdout.write(
                 found.model_dump_json(ensure_ascii=True) if options["as_json"] else _table(found)
             )
-            if unindexed := found.stats["unindexed"]:
+            if found.partial:
+                self.stderr.write(found.shortfall)
+            elif unindexed := found.stats["unindexed"]:
                 self.stderr.write(
                     f"Photos left out, as they are not indexed with this preset: {unindexed:,}."
                 )
