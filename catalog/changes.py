@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from catalog import inheritance, lookups, previews
@@ -13,6 +13,7 @@ from catalog.models import Change, Counter, File, Image, Job, Library, Vectors
 
 T = TypeVar("T")
 Changed = set[tuple[int, int]]  # (space id, image id)
+SILENCE_MS = 60_000  # After which PostgreSQL ends a session that holds the counter row.
 
 
 def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
@@ -30,6 +31,9 @@ def changing() -> Iterator[Changed]:
     """
     changed: Changed = set()
     with transaction.atomic():
+        # Otherwise a host that froze or lost power in here would stop all the others for hours.
+        if connection.vendor == "postgresql":
+            connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = %s", [SILENCE_MS])
         counter = Counter.objects.filter(pk=Counter.row().pk)
         counter.update(number=F("number"))
         yield changed

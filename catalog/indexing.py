@@ -21,6 +21,7 @@ from segmentation.encoder import ModelUnavailable
 logger = logging.getLogger(__name__)
 STALL_SECONDS = 600  # For one page, which may come over a slow share.
 RETRY_SECONDS = 1
+ROWS_AT_ONCE = 100  # A file may have thousands of pages.
 CLAIMING = threading.Lock()  # A process that is about to exit takes it, so as to lease nothing more.
 STDERR = 2  # Celery puts an object with no descriptor in sys.stderr.
 
@@ -144,19 +145,35 @@ class _Lease(threading.Thread):
 def _commit(holder: str, done: list[Extraction], started_at: datetime) -> None:
     with changes.changing() as changed:
         held = jobs.still_held(holder, [extraction.job for extraction in done])
-        contents = set()
+        done = [extraction for extraction in done if extraction.job.pk in held]
+        added, contents = _store_new_pages([page for extraction in done for page in extraction.pages]), set()
         for extraction in done:
-            if extraction.job.pk in held:
-                contents |= {extraction.job.file.content_hash, extraction.content_hash}
-                changed |= _store(extraction)
+            contents |= {extraction.job.file.content_hash, extraction.content_hash}
+            changed |= _store(extraction, added)
         if held:
             jobs.finish(held, started_at)
         changed |= changes.settle(contents)
 
 
-def _store(extraction: Extraction) -> changes.Changed:
-    file = extraction.job.file
-    changed = {change for page in extraction.pages for change in _store_page(page, extraction.job.force)}
+def _store_new_pages(pages: list[Page]) -> set[int]:
+    """Those that no image has yet, all at once, since every other writer waits. Gives the images' ids."""
+    known = Image.objects.filter(content_hash__in={page.image.content_hash for page in pages})
+    seen, new = set(known.values_list("content_hash", "page")), []
+    for page in pages:
+        if (key := (page.image.content_hash, page.image.page)) not in seen:
+            seen.add(key)
+            new.append(page)
+    Image.objects.bulk_create((page.image for page in new), ROWS_AT_ONCE)
+    RegionMap.objects.bulk_create((row for page in new for row in page.region_maps), ROWS_AT_ONCE)
+    Vectors.objects.bulk_create((row for page in new for row in page.vectors), ROWS_AT_ONCE)
+    return {page.image.pk for page in new}
+
+
+def _store(extraction: Extraction, added: set[int]) -> changes.Changed:
+    file, changed = extraction.job.file, set()
+    for page in extraction.pages:
+        rows = page.vectors if page.image.pk in added else _store_again(page, extraction.job.force)
+        changed |= {(row.space_id, page.image.pk) for row in rows}
     if extraction.refusal:
         file.status = extraction.refusal
     elif changed:
@@ -171,22 +188,18 @@ def _store(extraction: Extraction) -> changes.Changed:
     return changed
 
 
-def _store_page(page: Page, force: bool) -> changes.Changed:
-    facts = ("width", "height", "fingerprint", "taken_at", "embedded_keywords")
-    image, is_new = Image.objects.get_or_create(
-        content_hash=page.image.content_hash,
-        page=page.image.page,
-        defaults={name: getattr(page.image, name) for name in facts},
-    )
+def _store_again(page: Page, force: bool) -> list[Vectors]:
+    """For a page that has an image. Gives the vectors that were stored."""
+    image = Image.objects.get(content_hash=page.image.content_hash, page=page.image.page)
     page.image.pk = image.pk  # The page's other rows point at this object.
     vectors = page.vectors
     if force:
         for row in page.region_maps:
             image.region_maps.filter(segmenter=row.segmenter, version=row.version).delete()
         image.vectors.filter(space__in=[row.space for row in vectors]).delete()
-    elif not is_new:  # A copy of the file may have been indexed meanwhile.
+    else:  # A copy of the file may have been indexed meanwhile.
         stored = set(image.vectors.values_list("space", flat=True))
         vectors = [row for row in vectors if row.space_id not in stored]
     RegionMap.objects.bulk_create(page.region_maps, ignore_conflicts=True)
     Vectors.objects.bulk_create(vectors)
-    return {(row.space_id, image.pk) for row in vectors}
+    return vectors

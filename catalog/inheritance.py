@@ -11,6 +11,7 @@ from datetime import datetime
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from catalog import clock
 from catalog.models import File, Image, Job, Library, Tagging
 from catalog.signals import images_superseded
 
@@ -113,7 +114,7 @@ def decidable() -> QuerySet[File]:
         File.objects.exclude(former_hash="")
         .exclude(content_hash="")
         .exclude(library__in=scans)
-        .filter(~Exists(scans.filter(scan_free_at__gt=timezone.now())), ~Exists(unread))
+        .filter(~Exists(scans.filter(scan_free_at__gt=clock.now())), ~Exists(unread))
         .filter(Q(former_size__isnull=False) | ~Q(library__in=busy))
     )
 

@@ -9,11 +9,12 @@ from itertools import count
 
 import PIL.Image
 import pytest
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
 from catalog import changes, heartbeat, jobs
 from catalog.models import Change, Counter, File, Image, Job, Space, Worker
+from catalog.outages import is_outage
 from search.builds import Index
 from search.catch_up import catch_up
 from tests.indexing import import_now
@@ -138,6 +139,31 @@ def test_writers_of_every_kind_never_deadlock_and_the_index_misses_none(files, e
     for writer in writers:
         writer.result()
     assert missed() == set()
+
+
+def test_a_host_that_freezes_in_a_transaction_holds_up_the_others_only_for_a_while(
+    files, elsewhere, monkeypatch
+):
+    def freeze():
+        with changes.changing():
+            Job.objects.all().delete()
+            frozen.set()
+            thawed.wait(60)
+
+    frozen, thawed = threading.Event(), threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr(changes, "SILENCE_MS", 1000)
+        sleeper = elsewhere(freeze)
+        assert frozen.wait(60)
+    assert jobs.claim("awake:1")
+    thawed.set()
+    assert is_outage(sleeper.exception())
+
+
+def test_a_refused_statement_is_no_outage(data_dir):
+    with pytest.raises(DatabaseError) as refusal:
+        connection.cursor().execute("SET statement_timeout = 1; SELECT pg_sleep(10)")
+    assert not is_outage(refusal.value)
 
 
 def test_workers_that_ask_at_once_get_different_jobs(files, elsewhere):
