@@ -75,7 +75,7 @@ def rename(tag: Tag, name: str) -> None:
             other.taggings.exclude(image__in=tag.taggings.values("image")).update(tag=tag)
             other.delete()
         # From the MetaDB, since the admin's form has already put the new name on the object.
-        tag_renamed.send(Tag, key=Tag.objects.get(pk=tag.pk).key, name=name)
+        tag_renamed.send(Tag, key=bytes(Tag.objects.get(pk=tag.pk).key), name=name)
         tag.name, tag.key = name, Tag.key_of(name)
         tag.save()
     add(tag.taggings.values_list("image", flat=True), name)  # For the keywords' sake.
