@@ -6,12 +6,14 @@ from django.contrib.auth.models import Group
 from django.db import connection
 from django.test import Client
 
-from catalog import samples
+from catalog import extraction, samples
 from catalog.models import Image
+from segmentation.scene import Scene
 from tests.indexing import import_now
 from tests.programs import shared_postgresql
 
 PHOTOS = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png"]
+_scenes = {}
 
 
 def pytest_configure(config):
@@ -64,10 +66,17 @@ def photos(tmp_path):
     return folder
 
 
+def _remembered_scene(pixels, encoders):
+    """A scene keeps its tokens, so the model sees each of these photos once rather than once a test."""
+    return _scenes.setdefault(pixels.tobytes(), Scene(pixels, encoders))
+
+
 @pytest.fixture
 def collection(data_dir, photos):
     """The photos, searchable: {name: Image}."""
-    import_now(photos)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(extraction, "Scene", _remembered_scene)
+        import_now(photos)
     return {image.file.name: image for image in Image.objects.select_related("file")}
 
 

@@ -135,7 +135,7 @@ def test_a_dropped_photo_is_searched_with_never_joins_and_expires(folder, data_d
     assert answer(query).results[0].path == "green.png"
     assert Image.objects.count() == len(SCENES)
 
-    [copy] = (data_dir / "media" / "visitors").iterdir()
+    [copy] = (data_dir / "media" / "visitors").glob("*.jpg")
     visitors.delete_expired()
     os.utime(copy, (0, time.time() - visitors.LIFETIME.total_seconds() - 1))
     with pytest.raises(QueryError, match="expired"):
