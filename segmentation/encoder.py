@@ -1,7 +1,10 @@
 """Patch tokens from DINOv2, run by ONNX Runtime."""
 
+import logging
 import os
+import sys
 import threading
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +18,7 @@ from segmentation.weights import MODELS, ModelUnavailable, fetch_weights
 
 __all__ = ["Encoder", "Encoders", "ModelUnavailable", "Tokens", "token_grid"]
 
+logger = logging.getLogger(__name__)
 PATCH_SIDE = 14
 _TOKENS_PER_IMAGE = 384
 _TRAINED_GRID_SIDE = 37
@@ -34,15 +38,16 @@ class Tokens:
 class Encoder:
     """An open model. It may be called from several threads at once."""
 
-    def __init__(self, graph_file: Path, threads: int) -> None:
+    def __init__(self, graph_file: Path, threads: int, gpu: bool = False) -> None:
         runtime = _runtime()
         options = runtime.SessionOptions()
         options.intra_op_num_threads = threads
         # Idle threads would otherwise spin, on cores that searches and other workers need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = runtime.InferenceSession(
-            graph_file, options, [_CUDA, _CPU] if _has_cuda() else [_CPU]
-        )
+        # The runtime's own fallback would go on with the float graph on the CPU, at a fraction of the speed.
+        providers = [_CUDA, _CPU] if gpu else [_CPU]
+        self._session = runtime.InferenceSession(graph_file, options, providers, enable_fallback=False)
+        self.on_gpu = _CUDA in self._session.get_providers()
 
     def encode(self, pixels: NDArray[np.uint8]) -> Tokens:
         """The tokens of one uint8 (H, W, 3) image. Never a batch: int8 scales would depend on its mates."""
@@ -51,7 +56,12 @@ class Encoder:
         resized = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
         patches = resized.reshape(rows, PATCH_SIDE, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
         inputs = {"patches": patches, "row_mix": _bicubic_mix(rows), "column_mix": _bicubic_mix(columns)}
-        layers = self._session.run(["last", "penultimate", "middle"], inputs)
+        try:
+            layers = self._session.run(["last", "penultimate", "middle"], inputs)
+        except Exception as error:  # The runtime's errors share no base class.
+            if self.on_gpu:  # As when other processes have taken its memory. The photo is not at fault.
+                raise ModelUnavailable(f"The GPU failed: {error}") from error
+            raise
         return Tokens(*(layer[0, 1:].reshape(rows, columns, -1) for layer in layers))
 
 
@@ -71,8 +81,11 @@ class Encoders:
         self._lock = threading.Lock()
 
     def ensure(self, model_name: str) -> Path:
-        """The model's graph file, built now if it is not cached. Raises ModelUnavailable."""
-        model, quantise = MODELS[model_name], not _has_cuda()
+        """The model's graph file for the CPU, built now if it is not cached. Raises ModelUnavailable."""
+        return self._graph_file(model_name, quantise=True)
+
+    def _graph_file(self, model_name: str, quantise: bool) -> Path:
+        model = MODELS[model_name]
         precision = "int8" if quantise else "float"
         path = self._cache_dir / f"{model_name}-{model.sha256[:12]}-{precision}-v{_GRAPH_VERSION}.onnx"
         if path.exists():
@@ -90,8 +103,28 @@ class Encoders:
     def get(self, model_name: str) -> Encoder:
         with self._lock:
             if model_name not in self._open:
-                self._open[model_name] = Encoder(self.ensure(model_name), self._threads)
+                encoder = self._open_on_gpu(model_name) or Encoder(self.ensure(model_name), self._threads)
+                logger.info("%s runs on the %s.", model_name, "GPU" if encoder.on_gpu else "CPU")
+                self._open[model_name] = encoder
             return self._open[model_name]
+
+    def _open_on_gpu(self, model_name: str) -> Encoder | None:
+        """Only here is CUDA started, since it does not survive a fork."""
+        runtime = _runtime()
+        if _CUDA not in runtime.get_available_providers():  # It is listed even where it cannot start.
+            return None
+        with redirect_stdout(sys.stderr):  # It prints what it misses, and our output may be JSON.
+            runtime.preload_dlls()
+        try:
+            encoder = Encoder(self._graph_file(model_name, quantise=False), self._threads, gpu=True)
+            if encoder.on_gpu:
+                encoder.encode(np.zeros((PATCH_SIDE, PATCH_SIDE, 3), np.uint8))  # Kernels load on first use.
+                return encoder
+            cause = "CUDA did not start"
+        except Exception as error:
+            cause = str(error)
+        logger.warning("onnxruntime-gpu is installed, but %s runs on the CPU: %s", model_name, cause)
+        return None
 
 
 def token_grid(height: int, width: int) -> tuple[int, int]:
@@ -120,10 +153,6 @@ def _write_atomically(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
-
-
-def _has_cuda() -> bool:
-    return _CUDA in _runtime().get_available_providers()
 
 
 def _runtime() -> ModuleType:

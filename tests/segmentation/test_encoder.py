@@ -1,4 +1,5 @@
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -143,3 +144,16 @@ def test_any_shape_costs_about_the_same(height, width):
     rows, columns = token_grid(height, width)
     assert 150 <= rows * columns <= 400
     assert 0.4 < (columns / rows) / (width / height) < 1 / 0.4
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_gpu_that_is_listed_but_does_not_start_leaves_int8_and_a_warning(
+    monkeypatch, tmp_path, caplog, capsys
+):
+    expected, runtime = ENCODERS.get(MODEL).encode(PIXELS), sys.modules["onnxruntime"]
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(runtime, "preload_dlls", lambda: print("Failed to load libcublas"))
+    shutil.copy(ENCODERS.ensure(MODEL), tmp_path)
+    assert_array_equal(Encoders(tmp_path).get(MODEL).encode(PIXELS).last, expected.last)
+    assert "runs on the CPU: CUDA did not start" in caplog.text
+    assert capsys.readouterr().out == ""
