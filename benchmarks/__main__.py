@@ -9,6 +9,7 @@ from pathlib import Path
 # Each is a module with ``run(options)``, imported only when chosen because peers are heavy.
 BENCHMARKS = {
     "engine": "search beside NumPy, SciPy and FAISS on generated vectors, and its memory",
+    "million": "10,000 to a million images perturbed from a FOLDER of photos; needs 40 GB of disk",
     "constrained": "three parts with and without relations, limits and weights, on generated photos",
     "hardness": "the generated vectors beside those of a real index, whose FOLDER is given",
     "scaling": "thesis 5.1: time and candidates of each method, plotted in docs/plots",
@@ -16,11 +17,13 @@ BENCHMARKS = {
     "quality": "mAP, precision and times of presets on labelled sets, through `evaluate`",
     "segmenters": "Rand index, variation of information, covering and time on BSDS",
     "indexing": "photos a second beside PyTorch, memory and disk",
+    "workers": "the steady rate of indexing a FOLDER with one worker and with two, local and Celery",
     "workbench": "two-part queries beside whole-image search, and one round of feedback",
     "stability": "mAP after importing in another order, and after near-identical frames",
     "timings": "import, command line and pages, on one labelled set",
     "catalogue": "time and SQL queries of every page at 200,000 files, replicated from a FOLDER of photos",
     "crowd": "eight clients searching for two minutes while a FOLDER of photos is imported",
+    "fan_out": "queries on three shards beside the single index, on PostgreSQL and Redis",
     "rescan": "rescanning an unchanged tree of 200,000 files, beside find",
     "faults": "50 SIGKILLs and a full disk during imports, uploads and reindexing, beside an undisturbed run",
 }
