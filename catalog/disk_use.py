@@ -15,9 +15,10 @@ SAMPLE_FILES = 1_000
 def parts() -> dict[str, int]:
     """Bytes by part. Past `SAMPLE_FILES` files, a folder of the media store is estimated."""
     media = Path(settings.MEDIA_ROOT)
-    return {
-        "MetaDB": _database_bytes(),
-        "Index files": sum(_sizes(settings.DATA_DIR / "index")),
+    ours = {"MetaDB": _database_bytes(), "Index files": sum(_sizes(settings.DATA_DIR / "index"))}
+    if settings.STORAGE:  # It would take a request for each file.
+        return ours
+    return ours | {
         "Previews": _sharded_bytes(media / "small") + _sharded_bytes(media / "large"),
         "Uploads": _sharded_bytes(media / "uploads"),
     }

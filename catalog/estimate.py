@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 from django.template.defaultfilters import filesizeformat
 
+from catalog import storage
 from catalog.models import File, Space
 from catalog.preset_names import get_preset
 from catalog.spaces import BLOCKS, map_feature, map_settings
@@ -48,7 +49,8 @@ class Estimate:
 
     def needed(self) -> int:
         """On the data folder's disk. A refit builds an index beside the one in use."""
-        return self.metadb * (connection.vendor == "sqlite") + 2 * self.index + self.previews
+        previews = 0 if settings.STORAGE or storage.free_bytes() is not None else self.previews
+        return self.metadb * (connection.vendor == "sqlite") + 2 * self.index + previews
 
     def __str__(self) -> str:
         metadb, index, previews, total = map(
@@ -97,6 +99,11 @@ def check_room(planned: Estimate) -> str:
             f"{planned} While the index is rebuilt, that needs {_size(planned.needed())} on the disk of "
             f"{settings.DATA_DIR}, which has {_size(free)} free. Nothing was queued. Make room there, move "
             "the data folder to a larger disk (RBIR_DATA_DIR), choose fewer presets, or import a subfolder."
+        )
+    if (media_free := storage.free_bytes()) is not None and planned.previews > media_free:
+        raise NoRoom(
+            f"{planned} The disk of {settings.MEDIA_ROOT} has only {_size(media_free)} free for the "
+            "previews. Nothing was queued. Make room there, or import a subfolder."
         )
     return f"{planned} {_size(free)} is free."
 

@@ -8,9 +8,8 @@ from typing import BinaryIO
 from django.conf import settings
 from django.db.models import Q
 from django.db.models.functions import Left
-from django.utils import timezone
 
-from catalog import jobs, previews
+from catalog import clock, jobs, media, previews
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors, content_hash
 from catalog.spaces import BLOCKS, encoders, is_current, map_settings
 from catalog.walk import claims_to_be_image, storable
@@ -59,6 +58,8 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
             file.missing = False
             _read(original, result, spaces, on_page)
     except OSError as error:
+        if file.library.kind == Library.Kind.UPLOADS:
+            _pause_for_store(error)
         if file.library.is_offline():
             raise Paused(f"The folder {file.library} is not there. Is its disk or share mounted?") from error
         if share := file.library.unmounted_share(file.path):
@@ -70,10 +71,18 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
     return result
 
 
+def _pause_for_store(error: OSError) -> None:
+    """An upload is at fault only if the media store is there, and cannot give this one file."""
+    if cause := media.fault():
+        raise Paused(cause) from error
+    if settings.STORAGE and not isinstance(error, FileNotFoundError):  # A request that failed.
+        raise Paused(media.explain(error)) from error
+
+
 def _put_off(job: Job, share: str) -> None:
     """Pause the share's jobs alone. The worker no longer holds this one, so it commits nothing for it."""
     library, prefix = job.file.library, f"{share}/"
-    due = Job.objects.filter(Q(pause="") | Q(free_at__lte=timezone.now()), file__library=library)
+    due = Job.objects.filter(Q(pause="") | Q(free_at__lte=clock.now()), file__library=library)
     # Not `startswith`, which ignores case on SQLite.
     inside = due.alias(folder=Left("file__name", len(prefix))).filter(folder=prefix)
     jobs.pause(inside, job.holder, f"The folder {library}/{share} is empty. Is its share mounted?")
@@ -139,7 +148,7 @@ def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: 
     try:
         previews.save(image, "small", picture.pixels)
     except OSError as error:
-        raise Paused(f"The data folder cannot be written to: {error.strerror}.") from error
+        raise Paused(f"Previews cannot be written to the media store: {error.strerror}.") from error
 
     page, scene = Page(image), Scene(picture.pixels, encoders(1))
     for space in spaces:

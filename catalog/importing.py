@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from catalog import inheritance, jobs, relocation, scan_leases, workers
+from catalog import clock, inheritance, jobs, media, relocation, scan_leases, workers
 from catalog.changes import (
     changing,
     chunks,
@@ -108,6 +108,7 @@ def scan(library: Library, say: Callable[[str], None] = logger.info, holder: str
     """
     holder = holder or scan_leases.claim(Library.objects.filter(pk=library.pk))
     with scan_leases.holding(library, holder) as report:
+        media.claim()
         library.refresh_from_db()
         presets = list(dict.fromkeys([*library.presets, *library.asked_presets]))
         if library.kind == Library.Kind.FOLDER:
@@ -132,7 +133,7 @@ def register(library: Library, found: Iterable[Found]) -> None:
 
 
 def _survey_folder(library: Library, presets: list[str], report: Report) -> Survey:
-    walk = Walk(Path(library.root), settings.DATA_DIR, broken_files(library))
+    walk = Walk(Path(library.root), settings.DATA_DIR, broken_files(library), Path(settings.MEDIA_ROOT))
     plan = Survey({}) if library.is_offline() else survey(library, spaces_of(presets), walk)
     if library.is_offline():  # It may have gone half-way through.
         report.offline = True
@@ -183,7 +184,8 @@ def _apply(library: Library, plan: Survey) -> Import:
         forget_samples()
     paused = Job.objects.filter(file__library=library, holder="").exclude(pause="")
     if paused.exists():  # The folder is there and the disk has room, so the cause may have passed.
-        paused.update(pause="", free_at=timezone.now())
+        with changing():
+            paused.update(pause="", free_at=clock.now())
     for is_lacking, priority in [(False, Job.Priority.IMPORT), (True, Job.Priority.REINDEX)]:
         file_ids = [row.pk for row in plan.unfinished if (row.status in File.SETTLED) == is_lacking]
         _queue_unless_queued(file_ids, priority)

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
+from catalog import media
 from catalog.models import Image, content_hash
 from segmentation.decode import WORKING_SIDE, DecodeError, decode, encode_jpeg
 
@@ -24,6 +25,7 @@ def _name(image: Image, size: str) -> str:
 
 
 def save(image: Image, size: str, pixels: np.ndarray) -> None:
+    media.check()
     default_storage.save(_name(image, size), ContentFile(encode_jpeg(pixels)))
 
 
@@ -54,12 +56,14 @@ def open_preview(image: Image, size: str) -> BinaryIO:
     """The JPEG of one of `SIDES`, made from the original if the media store lacks it."""
     if max(image.width, image.height) <= WORKING_SIDE:
         size = "small"
-    if not default_storage.exists(_name(image, size)):
-        try:
+    try:
+        if not default_storage.exists(_name(image, size)):
             save(image, size, read_original(image, SIDES[size]))
-        except OSError as error:
-            raise PreviewUnavailable(f"The preview of {image} cannot be stored: {error.strerror}.") from error
-    return cast(BinaryIO, default_storage.open(_name(image, size), "rb"))
+        return cast(BinaryIO, default_storage.open(_name(image, size), "rb"))
+    except OSError as error:
+        raise PreviewUnavailable(
+            f"The media store cannot give the preview of {image}: {error.strerror}."
+        ) from error
 
 
 def working_copy(image: Image) -> np.ndarray:

@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from catalog import jobs, previews, workers
+from catalog import jobs, media, previews, workers
 from catalog.changes import changing, chunks, settle
 from catalog.models import File, Image, Job, Library, RegionMap, Tag, Tagging, Vectors
 from catalog.spaces import spaces_of
@@ -74,6 +74,8 @@ def reinstate(image_ids: Sequence[int]) -> list[int]:
         done = list(images.values_list("pk", flat=True))
         contents, purged = _contents(images), _contents(images.filter(purged=True))
         images.filter(purged=True).delete()
+        # A missing file may keep other pages, and must still be read when it returns.
+        File.objects.filter(content_hash__in=purged, missing=True).update(status=File.Status.QUEUED)
         images.update(removed_at=None)
         changed |= settle(contents)
         present = File.objects.filter(content_hash__in=contents, missing=False)
@@ -121,6 +123,7 @@ def _purge(expired: QuerySet[Image]) -> None:
     if not (images := list(expired)):
         return
     ids, contents = [image.pk for image in images], {image.content_hash for image in images}
+    media.check()  # Or the rows would go, and the files stay for ever.
     previews.delete(images)
     Vectors.objects.filter(image__in=ids).delete()
     RegionMap.objects.filter(image__in=ids).delete()

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.db.models import Count, Max, Min, Sum
-from django.utils import timezone
 
-from catalog import disk_use, jobs
+from catalog import clock, disk_use, jobs, storage
 from catalog.heartbeat import live_workers
 from catalog.models import Batch, File, Image, Job, Library, Space
 from catalog.spaces import indexed_presets, spaces_of
@@ -25,6 +24,7 @@ class LiveWorker:
     name: str
     driver: str
     files: int  # How many it holds now.
+    fault: str  # Why it takes none, if that is so.
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Overview(jobs.Progress):
     workers: list[LiveWorker]
     disk: list[DiskPart]
     free_bytes: int
+    media_free_bytes: int | None  # If the media store is a folder on another disk.
 
 
 def overview() -> Overview:
@@ -56,11 +57,12 @@ def overview() -> Overview:
         workers=_workers(),
         disk=[DiskPart(*part) for part in disk_use.parts().items()],
         free_bytes=shutil.disk_usage(settings.DATA_DIR).free,
+        media_free_bytes=storage.free_bytes(),
     )
 
 
 def _files_per_second() -> float | None:
-    recent = Batch.objects.filter(finished_at__gt=timezone.now() - jobs.RATE_WINDOW)
+    recent = Batch.objects.filter(finished_at__gt=clock.now() - jobs.RATE_WINDOW)
     work = recent.aggregate(done=Sum("files"), start=Min("started_at"), end=Max("finished_at"))
     if not work["done"] or work["end"] <= work["start"]:
         return None
@@ -68,10 +70,10 @@ def _files_per_second() -> float | None:
 
 
 def _workers() -> list[LiveWorker]:
-    rows = list(live_workers().order_by("name").values_list("name", "driver"))
-    held = Job.objects.filter(holder__in=[name for name, _ in rows])
+    rows = list(live_workers().order_by("name").values_list("name", "driver", "fault"))
+    held = Job.objects.filter(holder__in=[name for name, *_ in rows])
     files = dict(held.values_list("holder").annotate(Count("pk")))
-    return [LiveWorker(name, driver, files.get(name, 0)) for name, driver in rows]
+    return [LiveWorker(name, driver, files.get(name, 0), fault) for name, driver, fault in rows]
 
 
 def _preset_counts(images: int) -> list[PresetCount]:

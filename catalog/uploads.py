@@ -13,7 +13,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import OperationalError
 from django.template.defaultfilters import filesizeformat
 
-from catalog import jobs, removal, workers
+from catalog import jobs, media, removal, workers
 from catalog.changes import changing, forget_samples, settle
 from catalog.importing import turn_on
 from catalog.models import File, Image, Job, Library, content_hash
@@ -103,6 +103,7 @@ def accept(upload: UploadedFile, name: str = "") -> Upload:
     digest = content_hash(cast(BinaryIO, upload.file))
     path = f"{digest[:2]}/{digest}"
     try:
+        media.check()
         library = _library()
         _store(f"{library.root}/{path}", upload)
         with changing() as changed:

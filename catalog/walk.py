@@ -109,6 +109,7 @@ class Walk:
     root: Path
     ours: Path  # The data folder, which may lie inside.
     broken: Container[Found] = ()  # These give no image, so they do not stand for the RAW beside them.
+    media: Path | None = None  # So may the media store.
     skipped: Counter[str] = field(default_factory=Counter)  # By type.
     unreadable: dict[str, str] = field(default_factory=dict)  # Relative path: cause.
     mounts: set[str] = field(default_factory=set)  # Folders on another device than their parents.
@@ -200,7 +201,10 @@ class Walk:
             self.unreadable[path] = str(error.strerror)
 
     def _enters(self, prefix: str, name: str) -> bool:
-        return not _is_passed_by(name) and (name != self.ours.name or self.root / prefix / name != self.ours)
+        is_ours = (
+            own and name == own.name and self.root / prefix / name == own for own in (self.ours, self.media)
+        )
+        return not (_is_passed_by(name) or any(is_ours))
 
     def _leads_inside(self, path: str) -> bool:
         target = Path(os.path.realpath(self.root / path))

@@ -1,6 +1,7 @@
 """Reads the RBIR_* variables, and refuses a bad one at start-up with the fix."""
 
 import ipaddress
+import json
 import os
 import re
 import secrets
@@ -35,6 +36,12 @@ def yes_or_no(name: str) -> bool:
     if text(name, "no").lower() not in _YES + _NO:
         raise ImproperlyConfigured(f"{name} must be yes or no, not {text(name)!r}.")
     return text(name).lower() in _YES
+
+
+def choice(name: str, choices: tuple[str, ...], default: str) -> str:
+    if text(name, default).lower() not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}, not {text(name)!r}.")
+    return text(name, default).lower()
 
 
 def _address(name: str, default: str) -> Address:
@@ -86,11 +93,38 @@ def database(name: str, sqlite_file: Path) -> dict[str, Any]:
     url = text(name)
     if url and not url.startswith(("postgres://", "postgresql://", "sqlite:///")):
         raise ImproperlyConfigured(f"{name} must look like postgresql://user:password@host/name.")
-    config = environ.Env.db_url_config(url) if url else {"ENGINE": SQLITE, "NAME": sqlite_file}
+    config: dict[str, Any] = (
+        environ.Env.db_url_config(url) if url else {"ENGINE": SQLITE, "NAME": sqlite_file}
+    )
     if config["ENGINE"] == SQLITE:
         # A deferred transaction that turns into a write fails at once instead of waiting its turn.
         config["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 60}
+    else:  # A host that vanishes would otherwise hold its clients for hours.
+        keepalives = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+        config["OPTIONS"] = (
+            {"connect_timeout": 10, "tcp_user_timeout": 60_000} | keepalives | config.get("OPTIONS", {})
+        )
     return config | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+
+
+def storage(name: str, options: str, instead_of: str) -> dict[str, Any]:
+    """An entry of STORAGES, from the variables of those names."""
+    if not text(name):
+        if text(options):
+            raise ImproperlyConfigured(f"{options} is of no use without {name}.")
+        return {"BACKEND": "catalog.storage.AtomicFileStorage"}
+    if text(instead_of):
+        raise ImproperlyConfigured(f"Set either {name} or {instead_of}, not both.")
+    try:
+        values = json.loads(text(options, "{}"))
+    except ValueError:
+        values = None
+    if not isinstance(values, dict):  # The message leaves the value out, as it may hold keys.
+        raise ImproperlyConfigured(f'{options} must be a JSON object, such as {{"bucket_name": "photos"}}.')
+    return {
+        "BACKEND": "catalog.storage.AdaptedStorage",
+        "OPTIONS": {"backend": text(name), "options": values},
+    }
 
 
 def secret_key(name: str, data_dir: Path) -> str:

@@ -17,11 +17,12 @@ from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections
 
-from catalog import removal, samples, scanning, storage
+from catalog import media, removal, samples, scanning, storage
 from catalog.importing import folder_library
+from catalog.outages import patiently
 from catalog.spaces import fetch_models, indexed_presets
 from catalog.workers import Workers
-from rbir_site import accounts
+from rbir_site import accounts, logs
 from search import visitors
 from search.catch_up import catch_up
 from search.upgrading import upgrade
@@ -43,7 +44,11 @@ DUTIES: dict[Callable[[], object], float] = {
 
 def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> None:
     """Run until a signal handler raises SystemExit."""
+    logs.announce("serve")
     listener = _listen(port)
+    media.claim()
+    if cause := media.fault():
+        raise CommandError(cause)
     library = folder_library(folder, None) if folder else None
     fetch_models(indexed_presets() or settings.PRESETS)
     if library is None:
@@ -101,7 +106,7 @@ def _in_background(duty: Callable[[], object]) -> None:
 def _repeat(duty: Callable[[], object], seconds: float) -> None:
     while True:
         try:
-            duty()
+            patiently(duty)
         except Exception:  # A full disk or a restarted database passes, and the server must outlive it.
             logger.exception("%s failed, and will be tried again.", duty.__name__)
             close_old_connections()

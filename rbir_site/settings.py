@@ -11,6 +11,7 @@ for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THRE
     os.environ.setdefault(variable, "1")
 
 import platformdirs  # noqa: E402
+from django.core.exceptions import ImproperlyConfigured  # noqa: E402
 from django.http.request import split_domain_port  # noqa: E402
 
 from rbir_site import environment  # noqa: E402
@@ -21,6 +22,11 @@ DATA_DIR = environment.folder("RBIR_DATA_DIR") or platformdirs.user_data_path("r
 CACHE_DIR = platformdirs.user_cache_path("rbir")
 MODEL_DIR = environment.folder("RBIR_MODEL_DIR")
 BROKER_URL = environment.text("RBIR_BROKER_URL")
+SHARDS = environment.whole_number("RBIR_SHARDS", 0)
+if SHARDS and urlsplit(BROKER_URL).scheme not in ("redis", "rediss"):
+    raise ImproperlyConfigured("RBIR_SHARDS needs Redis as RBIR_BROKER_URL, as in redis://127.0.0.1:6379/0.")
+STORAGE = environment.text("RBIR_STORAGE")
+LOG_LEVEL = environment.choice("RBIR_LOG_LEVEL", ("debug", "info", "warning", "error"), "warning")
 PRESETS = environment.presets("RBIR_PRESETS", "objects,same")
 WORKERS = environment.whole_number("RBIR_WORKERS", min(CORES, 8))
 PUBLIC = environment.yes_or_no("RBIR_PUBLIC")
@@ -72,6 +78,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
 ]
 MIDDLEWARE = [
+    "rbir_site.health.Health",
+    "rbir_site.logs.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -108,9 +116,9 @@ STATIC_URL = "/static/"
 # As an installed app, django-ninja would be imported by every command.
 STATICFILES_DIRS = [_assets / "static", str(distribution("django-ninja").locate_file("ninja/static"))]
 WHITENOISE_USE_FINDERS = True
-MEDIA_ROOT = DATA_DIR / "media"
+MEDIA_ROOT = environment.folder("RBIR_MEDIA_DIR") or DATA_DIR / "media"
 STORAGES = {
-    "default": {"BACKEND": "catalog.storage.AtomicFileStorage"},
+    "default": environment.storage("RBIR_STORAGE", "RBIR_STORAGE_OPTIONS", instead_of="RBIR_MEDIA_DIR"),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
@@ -151,8 +159,14 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"()": "rbir_site.logs.Formatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "root": {"handlers": ["stderr"], "level": "ERROR" if LOG_LEVEL == "error" else "WARNING"},
+    "loggers": {
+        # The libraries' lower levels would bury ours, and tell of queries and credentials.
+        **{name: {"level": LOG_LEVEL.upper()} for name in ("rbir_site", "search", "catalog", "segmentation")},
+        "django": {"level": "NOTSET"},
+        "django.request": {"level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+    },
 }

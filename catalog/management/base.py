@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError
 
+from catalog import media
 from catalog.database import prepare_database
 from catalog.paths import readable, typed_path
 from segmentation.encoder import ModelUnavailable
@@ -38,6 +39,8 @@ class RbirCommand(BaseCommand):
             raise CommandError(error) from error
         except OperationalError as error:
             raise CommandError(f"The MetaDB cannot be used: {error}") from error
+        except media.WrongStore as error:
+            raise CommandError(media.explain(error)) from error
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise CommandError(f"{error.strerror}. Make room, and run the command again.") from error

@@ -67,6 +67,7 @@ class Worker(models.Model):
     name = models.CharField(max_length=300, primary_key=True)  # HOST:PID, as on its leases.
     driver = models.CharField(max_length=10, choices=Driver)
     seen_at = models.DateTimeField()
+    fault = models.TextField(blank=True, help_text="Why it takes no jobs.")
 
     def __str__(self) -> str:
         return self.name
@@ -92,6 +93,7 @@ class Counter(models.Model):
 
     number = models.BigIntegerField(default=0)
     paused = models.BooleanField(default=False)  # Whether an admin has paused indexing.
+    media_mark = models.CharField(max_length=32, blank=True)  # See `catalog.media`.
 
     def __str__(self) -> str:
         return str(self.number)

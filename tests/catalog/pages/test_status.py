@@ -61,7 +61,10 @@ def test_idle_and_busy_workers_are_listed_and_silent_ones_are_not(owner_client):
         heartbeat.beat(name, Worker.Driver.CELERY)
     Worker.objects.filter(name="gone:3").update(seen_at=timezone.now() - heartbeat.SILENCE)
     jobs.claim("there:2")
-    assert list(map(astuple, overview().workers)) == [("here:1", "celery", 0), ("there:2", "celery", 2)]
+    assert list(map(astuple, overview().workers)) == [
+        ("here:1", "celery", 0, ""),
+        ("there:2", "celery", 2, ""),
+    ]
     assert "there:2" in owner_client.get("/status/").text
 
 
