@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from search.engine.combiners import fold
+from search.engine.euclidean import tighten_groups
 from search.engine.matrices import bound_feature, combine_terms, measure_feature, regions_needed, rows_between
 from search.engine.operands import operand_distance, quick_bounds
 from search.engine.problem import ALL, ANY, Problem
@@ -80,7 +81,10 @@ def end_of_block(problem: Problem, first: int, stop: int, most_rows: int) -> int
 def first_bounds(
     problem: Problem, start: int, fine: bool, limit: float, scratch: Scratch, out: NDArray
 ) -> None:
-    """Cheap lower bounds for the allowed images among the ``len(out)`` from position ``start`` on."""
+    """Cheap lower bounds for the allowed images among the ``len(out)`` from position ``start`` on.
+
+    Above ``limit`` one may be infinity.
+    """
     first, stop = start, start + len(out)
     while first < stop:
         if not problem.allowed[first]:
@@ -90,13 +94,29 @@ def first_bounds(
         for number in range(len(problem.features)):
             rows = rows_between(problem.images[problem.features[number].source], first, end)
             bound_feature(problem, number, first, np.int64(0), rows, fine, LOWER, scratch)
-        for number in range(len(problem.operands)):
-            quick_bounds(problem, number, first, end, limit, scratch)
-        _combine_operands(problem, scratch.operands, end - first)
         bounds, its_out = scratch.operands[0], out[first - start :]
-        for i in range(end - first):
-            its_out[i] = bounds[i]
+        if fine or _may_pass(problem, first, end, limit, scratch):
+            for number in range(len(problem.operands)):
+                quick_bounds(problem, number, first, end, limit, scratch)
+            _combine_operands(problem, scratch.operands, end - first)
+            for i in range(end - first):
+                its_out[i] = bounds[i]
+        else:
+            for i in range(end - first):
+                its_out[i] = np.inf
         first = end
+
+
+@kernel
+def _may_pass(problem: Problem, first: int, end: int, limit: float, scratch: Scratch) -> bool:
+    """With one part in all, a block's coarse bounds say which rows matter, before any image is looked at."""
+    factor = problem.operands[0].share * problem.terms[0].scale
+    if len(problem.queries) > 1 or not factor > 0:
+        return True
+    images, column = problem.images[0], scratch.columns[0]
+    segment, row = problem.segments[images[first].segment], images[first].row - column
+    rows, reach = column + rows_between(images, first, end), (limit * (1 + 2.0**-20) + 1e-300) / factor
+    return tighten_groups(segment, scratch.coded, row, rows, reach, scratch.block)
 
 
 @kernel

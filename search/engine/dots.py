@@ -76,15 +76,16 @@ def _group_dots(parts: int, planes: int) -> Callable[..., None]:
     """An intrinsic that multiplies one group's codes with ``parts`` int8 query vectors at once.
 
     With one plane a code is ``coarse``; with two it is ``16 * coarse + fine``. The arguments are
-    addresses, strides in bytes and the number of slices. Each part gets GROUP_ROWS int32s in ``out``.
+    addresses, the number of slices, and in bytes the strides and how far ``ahead`` to prefetch.
+    Each part gets GROUP_ROWS int32s in ``out``.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        coarse, fine, slices, query, query_stride, out, out_stride = arguments
+        coarse, fine, ahead, slices, query, query_stride, out, out_stride = arguments
         # Each half of a slice has its own sum, so that one addition need not wait for the other.
         sums = [[cgutils.alloca_once_value(builder, WORDS(None)) for _ in range(2)] for _ in range(parts)]
         with cgutils.for_range(builder, slices) as loop:
-            codes = [load_slice(builder, address, loop.index) for address in (coarse, fine)[:planes]]
+            codes = [load_slice(builder, address, loop.index, ahead) for address in (coarse, fine)[:planes]]
             for part in range(parts):
                 row = builder.add(query, builder.mul(I64(part), query_stride))
                 for half, total in enumerate(sums[part]):
@@ -101,13 +102,14 @@ def _group_dots(parts: int, planes: int) -> Callable[..., None]:
         context: Any,
         coarse: Any,
         fine: Any,
+        ahead: Any,
         slices: Any,
         query: Any,
         query_stride: Any,
         out: Any,
         out_stride: Any,
     ) -> Any:
-        return types.void(*[types.int64] * 7), generate
+        return types.void(*[types.int64] * 8), generate
 
     return dots
 

@@ -7,6 +7,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from search.engine.dots import TILE, coarse_dots, coarse_tile_dots, fine_dots, fine_tile_dots
+from search.engine.lanes import PREFETCH_BYTES, prefetch
 from search.index.codes import (
     ERROR_ALONG,
     ERROR_L2,
@@ -19,9 +20,14 @@ from search.index.codes import (
     STEP,
     row_scalars,
 )
-from search.index.jit import finite_kernel, kernel, pointer
+from search.index.jit import finite_kernel, inlined_kernel, kernel, pointer
+from search.matching.bounds import row_minimum
+from search.matching.matchers import LOWER
 
 _SCALE, _SUM, _SQUARED_NORM, _ERROR, _TRUE_SQUARED_NORM = range(5)
+# Dot products become bounds after this many rows, so that memory is never left idle for long.
+_STRIDE = 8 * GROUP_ROWS
+_MOST_TIGHTENED = 0.35  # Past this share of the groups, scanning all fine codes is quicker than picking some.
 
 
 class CodedQuery(NamedTuple):
@@ -63,7 +69,7 @@ def _code_part(vector: NDArray, segment: Any, levels: NDArray, scalars: NDArray)
 
 @kernel
 def _fill_dots(
-    segment: Any, levels: NDArray, parts: int, row: int, rows: int, fine: bool, out: NDArray
+    segment: Any, levels: NDArray, parts: int, row: int, rows: int, fine: bool, ahead: int, out: NDArray
 ) -> None:
     """Write the dot products of ``levels[:parts]`` with the codes of whole groups into ``out``, as int32s."""
     slices = (segment.dim + SLICE_DIMS - 1) // SLICE_DIMS
@@ -77,13 +83,13 @@ def _fill_dots(
             to = np.int64(out.ctypes.data) + part * out_stride + 4 * column
             tile = parts - part >= TILE - 1
             if tile and fine:
-                fine_tile_dots(high, low, slices, query, query_stride, to, out_stride)
+                fine_tile_dots(high, low, ahead, slices, query, query_stride, to, out_stride)
             elif tile:
-                coarse_tile_dots(high, low, slices, query, query_stride, to, out_stride)
+                coarse_tile_dots(high, low, ahead, slices, query, query_stride, to, out_stride)
             elif fine:
-                fine_dots(high, low, slices, query, query_stride, to, out_stride)
+                fine_dots(high, low, ahead, slices, query, query_stride, to, out_stride)
             else:
-                coarse_dots(high, low, slices, query, query_stride, to, out_stride)
+                coarse_dots(high, low, ahead, slices, query, query_stride, to, out_stride)
             part += TILE if tile else 1
 
 
@@ -175,9 +181,61 @@ def euclidean_bounds(
 ) -> None:
     """Bound the distances from a feature's parts to whole groups of rows, into their rows of ``block``."""
     first = feature.first_part
-    _fill_dots(segment, coded.levels[first:], feature.parts, row, rows, fine, block[first:])
-    for part in range(first, first + feature.parts):
-        if fine:
-            _fine_bounds(segment, coded.scalars[part], row, rows, side, block[part])
-        else:
-            _coarse_bounds(segment, coded.scalars[part], row, rows, side, block[part])
+    for column in range(0, rows, _STRIDE):
+        start, count = row + column, min(_STRIDE, rows - column)
+        _prefetch_scalars(segment, start, count, fine)
+        levels, ahead = coded.levels[first:], np.int64(PREFETCH_BYTES)
+        _fill_dots(segment, levels, feature.parts, start, count, fine, ahead, block[first:, column:])
+        for part in range(first, first + feature.parts):
+            if fine:
+                _fine_bounds(segment, coded.scalars[part], start, count, side, block[part][column:])
+            else:
+                _coarse_bounds(segment, coded.scalars[part], start, count, side, block[part][column:])
+
+
+@inlined_kernel
+def _prefetch_scalars(segment: Any, row: int, rows: int, fine: bool) -> None:
+    plane = PER_PLANE * fine
+    for which in (LOW, STEP, SQUARED_NORM + plane, ERROR_L2 + plane):
+        prefetch(segment.scalars + 4 * (which * segment.padded_rows + row), 4 * rows)
+    if not fine:
+        prefetch(segment.scalars + 4 * (ERROR_ALONG * segment.padded_rows + row), 4 * rows)
+
+
+@inlined_kernel
+def _next_group_within(block: NDArray, column: int, rows: int, limit: float) -> int:
+    while column < rows and row_minimum(block, 0, column, GROUP_ROWS) > limit:
+        column += GROUP_ROWS
+    return column
+
+
+@kernel
+def tighten_groups(
+    segment: Any, coded: CodedQuery, row: int, rows: int, limit: float, block: NDArray
+) -> bool:
+    """Replace one part's coarse lower bounds by fine ones, in the groups that have one within ``limit``.
+
+    Their coarse codes are still in the cache, and the other groups' fine codes are never read.
+    Returns whether any bound is still within the limit.
+    """
+    within = 0
+    for column in range(0, rows, GROUP_ROWS):
+        within += row_minimum(block, 0, column, GROUP_ROWS) <= limit
+    if not within or within * GROUP_ROWS > _MOST_TIGHTENED * rows:
+        return within > 0
+    group_bytes = (segment.dim + SLICE_DIMS - 1) // SLICE_DIMS * SLICE_BYTES
+    one, count, yes = np.int64(1), np.int64(GROUP_ROWS), np.bool_(True)
+    column, any_within = _next_group_within(block, np.int64(0), rows, limit), False
+    prefetch(segment.fine + (row + column) // GROUP_ROWS * group_bytes, group_bytes)
+    _prefetch_scalars(segment, row + column, count, yes)
+    while column < rows:
+        following = _next_group_within(block, column + GROUP_ROWS, rows, limit)
+        ahead = 0
+        if following < rows:
+            ahead = (following - column) // GROUP_ROWS * group_bytes
+            _prefetch_scalars(segment, row + following, count, yes)
+        _fill_dots(segment, coded.levels, one, row + column, count, yes, ahead, block[:, column:])
+        _fine_bounds(segment, coded.scalars[0], row + column, count, LOWER, block[0][column:])
+        any_within |= row_minimum(block, 0, column, GROUP_ROWS) <= limit
+        column = following
+    return any_within

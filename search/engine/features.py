@@ -79,7 +79,7 @@ class Features:
 
     def work_an_image(self) -> int:
         """How many products of a part's dimension and a region's an average image takes."""
-        regions = [max(snapshot.rows // max(len(snapshot.images), 1), 1) for snapshot in self.snapshots]
+        regions = [snapshot.mean_regions for snapshot in self.snapshots]
         features = self._features.values()
         return sum(
             regions[feature.source] * vectors.size for feature in features for vectors in feature.stack

@@ -23,6 +23,9 @@ _latest: WeakKeyDictionary[Snapshot, tuple[object, Join]] = WeakKeyDictionary()
 
 def join(snapshots: list[Snapshot], same_regions: set[tuple[int, int]]) -> Join:
     """Find each image in every snapshot. The pairs in ``same_regions`` must agree on its region count."""
+    if len(snapshots) == 1:
+        [only] = snapshots
+        return Join(only.images[None], only.live, only.live, only.segment_ends)
     key = [snapshot.header for snapshot in snapshots], same_regions
     known = _latest.get(snapshots[0])
     if known is None or known[0] != key:
@@ -32,7 +35,7 @@ def join(snapshots: list[Snapshot], same_regions: set[tuple[int, int]]) -> Join:
 
 def _join(snapshots: list[Snapshot], same_regions: set[tuple[int, int]]) -> Join:
     first, *others = snapshots
-    images, common = first.images[None], np.ones(len(first.images), bool)
+    images, common = first.images[None], first.live
     segments = len(first.records)
     for other in others:
         positions = other.positions(first.images["oid"])

@@ -14,7 +14,8 @@ I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 BYTES = ir.VectorType(I8, SLICE_BYTES)
 WORDS = ir.VectorType(I32, GROUP_ROWS)
 FLOATS = ir.VectorType(ir.FloatType(), GROUP_ROWS)
-_PREFETCH_BYTES = 4096  # The processor's own prefetching stops at each page's end.
+PREFETCH_BYTES = 4096  # The processor's own prefetching stops at each page's end.
+_ONWARDS = I64(PREFETCH_BYTES)
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -55,18 +56,17 @@ def _prefetch_line(typing_context: Any, address: Any) -> Any:
 @inlined_kernel
 def prefetch(address: int, size: int) -> None:
     """Start to fetch ``size`` bytes, up to where ``load_ahead`` takes over."""
-    for line in range(address - address % SLICE_BYTES, address + min(size, _PREFETCH_BYTES), SLICE_BYTES):
+    for line in range(address - address % SLICE_BYTES, address + min(size, PREFETCH_BYTES), SLICE_BYTES):
         _prefetch_line(line)
 
 
-def load_ahead(builder: Any, address: Any, piece: Any) -> Any:
-    """One piece of SLICE_BYTES, of a stream that is read onwards."""
-    ahead = at(builder, builder.add(address, I64(_PREFETCH_BYTES)), piece, I64(SLICE_BYTES), I8)
-    _emit_prefetch(builder, ahead)
+def load_ahead(builder: Any, address: Any, piece: Any, ahead: Any = _ONWARDS) -> Any:
+    """One piece of SLICE_BYTES. What lies ``ahead`` bytes farther on will be read later."""
+    _emit_prefetch(builder, at(builder, builder.add(address, ahead), piece, I64(SLICE_BYTES), I8))
     return builder.load(at(builder, address, piece, I64(SLICE_BYTES), BYTES), align=1)
 
 
-def load_slice(builder: Any, address: Any, piece: Any) -> tuple[Any, Any]:
+def load_slice(builder: Any, address: Any, piece: Any, ahead: Any = _ONWARDS) -> tuple[Any, Any]:
     """The codes of a slice's first four dimensions and of its last four, a byte each."""
-    packed = load_ahead(builder, address, piece)
+    packed = load_ahead(builder, address, piece, ahead)
     return builder.and_(packed, each(BYTES, 15)), builder.lshr(packed, each(BYTES, 4))

@@ -23,6 +23,8 @@ _FIRST_WINDOW = 1 << 10
 # this share of a batch survives the coarse codes, that batch and the next few are scanned with the fine.
 _MOST_SURVIVORS = 0.2
 _FINE_BATCHES = 16
+# However few survive, the threshold is renewed each time the sweep has come this many times as far.
+_GROWTH = 3
 
 
 @entry_point
@@ -38,6 +40,7 @@ def sweep(problem: Problem, progress: Progress, batch: int, try_coarse: bool, ta
     least = np.empty(len(progress.heap), np.float64)
     window = _FIRST_WINDOW if try_coarse else WINDOW
     count = start = fine_batches = 0
+    due = _GROWTH * window
     while start < images:
         start = fetch_add(progress.counters, NEXT, batch)
         fresh = bounds[count : count + max(min(batch, images - start), 0)]
@@ -50,10 +53,10 @@ def sweep(problem: Problem, progress: Progress, batch: int, try_coarse: bool, ta
                 break
             fine_batches = _FINE_BATCHES
         count, fine_batches = count + survivors, fine_batches - 1
-        if count >= window or start >= images:
+        if count >= window or start >= min(due, images):
             _best_first(positions, bounds[:count], least)
             _examine(problem, progress, positions, bounds[:count], task, scratch)
-            count = 0
+            count, due = 0, _GROWTH * max(start, window)
 
 
 @inlined_kernel

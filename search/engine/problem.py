@@ -210,7 +210,7 @@ def _filter(plan: Plan, snapshot: Snapshot, joined: Join) -> NDArray[np.bool_]:
     allowed &= joined.present
     if plan.positions is not None:
         oids = snapshot.images["oid"]
-        ranked = snapshot.oids if joined.common.all() else np.sort(oids[joined.common])
+        ranked = snapshot.oids if joined.common is snapshot.live else np.sort(oids[joined.common])
         inside = ranked[slice(*plan.positions)]
         allowed &= (inside[0] <= oids) & (oids <= inside[-1]) if len(inside) else False
     return allowed

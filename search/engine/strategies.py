@@ -30,6 +30,9 @@ _WORK_OF_BOOKKEEPING = 128  # For each image, however small its vectors are.
 _LARGEST_BATCH = 4096
 # With more parts than this, arithmetic costs more than reading, and the fine codes come almost free.
 _MOST_PARTS_FOR_COARSE = 4
+# Past this many bytes, vectors are likely to be on the disk, where each image read in turn costs 0.4 ms.
+_MOST_BYTES_CACHED = 1 << 32
+_MOST_FETCHED = 2048
 
 
 def nearest_images(index: DynRegFile, query: ArrayLike, k: int = 20, method: str = "auto") -> Ranking:
@@ -43,7 +46,7 @@ def nearest_images(index: DynRegFile, query: ArrayLike, k: int = 20, method: str
 def run(plan: Plan) -> Ranking:
     """Answer a plan exactly: every method returns what brute force on the stored vectors returns."""
     search = _Search(plan)
-    method = _fastest_method(plan, search.images) if plan.method == "auto" else plan.method
+    method = _fastest_method(plan, search) if plan.method == "auto" else plan.method
     progress = _STRATEGIES[method](search)
 
     positions, distances = progress.kept()
@@ -69,6 +72,17 @@ class _Search:
         self.k = max(min(int(plan.k), self.images), 1)
         self.refined = self.upper_bounds = self.candidates = 0
         self._threshold = float(plan.max_distance)  # Each phase starts from where the last one got.
+
+    @property
+    def is_large(self) -> bool:
+        segments = (segment for its in self._layout.snapshots for segment in its.segments.values())
+        return sum(segment.vectors.nbytes for segment in segments) > _MOST_BYTES_CACHED
+
+    def fetch(self, positions: NDArray[np.int64]) -> None:
+        """Ask the disk for these images all at once. A page fault would wait for each, and read far more."""
+        segments = [segment for its in self._layout.snapshots for segment in its.segments.values()]
+        for _, segment, row, regions, _ in self.problem.images[:, positions].T.ravel().tolist():
+            segments[segment].fetch(row, regions)
 
     def _run(self, phase: Callable[..., None], images: int, cost: int, *arguments: Any) -> Progress:
         work = (self._layout.work_an_image + _WORK_OF_BOOKKEEPING) * cost
@@ -125,14 +139,19 @@ def _two_phases(search: _Search) -> Progress:
     task = BOUND_SURVIVORS if hints.separate_upper_bound else BOUND_ALL
     positions, bounds = search.sweep(task if hints.use_both_bounds else NOTHING_MORE).kept()
     order = np.argsort(positions if hints.use_elevator else bounds)
+    if search.is_large:
+        search.fetch(positions[order[:_MOST_FETCHED]])
     return search.match(positions[order], bounds[order])
 
 
 _STRATEGIES = {"scan": _scan, "ssa": _one_phase, "noa": _two_phases}
 
 
-def _fastest_method(plan: Plan, images: int) -> str:
+def _fastest_method(plan: Plan, search: _Search) -> str:
     if any(reference.is_limited or reference.relations for reference in plan.references):
         return "ssa"  # It reads no vectors of the images that cannot meet the conditions.
     # When much of the collection is asked for, bounds rule out too little to pay for themselves.
-    return "scan" if 3 * plan.k >= images else "ssa"
+    if 3 * plan.k >= search.images:
+        return "scan"
+    # It reads the fewest vectors, and knows them in advance. With many parts its upper bounds cost too much.
+    return "noa" if search.is_large and len(search.problem.queries) <= _MOST_PARTS_FOR_COARSE else "ssa"

@@ -74,7 +74,7 @@ class DynRegFile:
         latest = self._latest
         try:
             if latest is None or read_header(self._manifest_path) != latest.header:
-                latest = self._latest = Snapshot.load(self._manifest_path, latest.segments if latest else {})
+                latest = self._latest = Snapshot.load(self._manifest_path, latest)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
             raise IndexDamaged(f"{error.filename} is missing") from error
         return latest
@@ -92,7 +92,7 @@ class DynRegFile:
         return len(self.snapshot())
 
     def __contains__(self, oid: int) -> bool:
-        return self.get(oid) is not None
+        return bool(self.snapshot().positions(as_oids([oid]))[0] >= 0)
 
     def __iter__(self) -> Iterator[Entry]:
         """The images by position, as they are now, whatever is written during the iteration."""

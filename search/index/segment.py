@@ -5,6 +5,7 @@ import mmap
 import os
 import struct
 import zlib
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +86,11 @@ class Segment:
         self.oids, self.leaves, self.offsets = arrays["oids"], arrays["leaves"], arrays["offsets"]
         self.regions = np.diff(self.offsets)
         self._check_offsets()
+        self.most_regions = int(self.regions.max(initial=0))
+        self.first_oid, self.last_oid = int(self.oids.min()), int(self.oids.max())
+        self._matched_arrays = [
+            (sections[name].offset, arrays[name].strides[0]) for name in ("vectors", "spans", "geometry")
+        ]
         addresses = (arrays[name].ctypes.data for name in _ADDRESSES)
         self.record = (
             *addresses,
@@ -107,11 +113,30 @@ class Segment:
     def _check_offsets(self) -> None:
         rows = len(self.vectors)
         inside = self.offsets[0] == self.offsets.min() == 0 and self.offsets[-1] == self.offsets.max() == rows
-        if not (inside and (self.leaves >= 1).all() and (self.leaves <= self.regions).all()):
+        if not (inside and len(self) and (self.leaves >= 1).all() and (self.leaves <= self.regions).all()):
             raise IndexDamaged(f"{self.path} has a broken offsets table")
 
     def __len__(self) -> int:
         return len(self.oids)
+
+    @cached_property
+    def _slots_by_oid(self) -> NDArray[np.int64]:
+        return np.argsort(self.oids, kind="stable")
+
+    def find(self, rising: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The places in ``rising`` of the ids that are here, and their slots."""
+        start, stop = rising.searchsorted(self.first_oid), rising.searchsorted(self.last_oid, "right")
+        wanted, order = rising[start:stop], self._slots_by_oid
+        slots = order[self.oids.searchsorted(wanted, sorter=order)]
+        [found] = (self.oids[slots] == wanted).nonzero()
+        return start + found, slots[found]
+
+    def fetch(self, row: int, rows: int) -> None:
+        """Have the system start to read what a matching needs of some rows, without waiting for it."""
+        for offset, row_bytes in self._matched_arrays:
+            start = offset + row * row_bytes
+            skew = start % mmap.PAGESIZE
+            self._map.madvise(mmap.MADV_WILLNEED, start - skew, skew + rows * row_bytes)
 
     def entry(self, slot: int) -> Entry:
         """The image in a slot, as read-only views of the file."""

@@ -13,22 +13,21 @@ from search.index.entry import Entry
 from search.index.errors import IndexDamaged
 from search.index.manifest import Manifest, read_header, read_manifest
 from search.index.segment import SEGMENT, Segment
-
-# An image as kernels see it. Its regions are the rows from `row` on in the segment of that number.
-IMAGE = np.dtype(
-    [("oid", np.int64), *((name, np.int32) for name in ("segment", "row", "regions", "leaves"))], align=True
-)
+from search.index.table import ImageTable
 
 
 class Snapshot:
-    """The live images of an index. Here an image's position is its place among them in file order."""
+    """The images of an index. Here a position is a place in file order, where deleted images keep theirs."""
 
-    def __init__(self, header: bytes, manifest: Manifest, segments: dict[str, Segment]) -> None:
-        self.header, self.manifest, self.segments = header, manifest, segments
+    def __init__(
+        self, header: bytes, manifest: Manifest, segments: dict[str, Segment], table: ImageTable
+    ) -> None:
+        self.header, self.manifest, self.segments, self._table = header, manifest, segments, table
 
     @classmethod
-    def load(cls, path: Path, mapped: dict[str, Segment]) -> "Snapshot":
-        """Read the manifest at ``path`` and map its segments, but for those in ``mapped``."""
+    def load(cls, path: Path, earlier: "Snapshot | None") -> "Snapshot":
+        """Read the manifest at ``path`` and map its segments, but for those that ``earlier`` has mapped."""
+        mapped, table = (earlier.segments, earlier._table) if earlier is not None else ({}, ImageTable())
         while True:
             header, manifest = read_manifest(path)
             try:
@@ -41,10 +40,10 @@ class Snapshot:
                     raise
                 continue  # A writer reorganized meanwhile.
             for name, segment in segments.items():
-                too_many = name not in mapped and segment.regions.max(initial=0) > manifest.max_regions
+                too_many = segment.most_regions > manifest.max_regions
                 if too_many or len(segment) != len(manifest.tombstones[name]):
                     raise IndexDamaged(f"{segment.path} belongs to another index")
-            return cls(header, manifest, segments)
+            return cls(header, manifest, segments, table)
 
     def __len__(self) -> int:
         return sum(len(gone) - int(np.count_nonzero(gone)) for gone in self.manifest.tombstones.values())
@@ -68,30 +67,39 @@ class Snapshot:
         return np.array([segment.record for segment in self.segments.values()], SEGMENT)
 
     @cached_property
+    def _columns(self) -> tuple[NDArray[np.void], NDArray[np.int32]]:
+        return self._table.of(self.segments, reader=self)
+
+    @property
     def images(self) -> NDArray[np.void]:
-        """One IMAGE for each position."""
-        images = np.empty(len(self), IMAGE)
-        position = 0
-        for number, (name, segment) in enumerate(self.segments.items()):
-            slots = np.flatnonzero(~self.manifest.tombstones[name])
-            live = images[position : position + len(slots)]
-            live["oid"], live["segment"], live["row"] = segment.oids[slots], number, segment.offsets[slots]
-            live["regions"], live["leaves"] = segment.regions[slots], segment.leaves[slots]
-            position += len(slots)
-        return images
+        """One IMAGE for each position. Like ``segment_ends``, it is valid while the snapshot lives."""
+        return self._columns[0]
+
+    @property
+    def segment_ends(self) -> NDArray[np.int32]:
+        """For each position, the first that is past its segment."""
+        return self._columns[1]
+
+    @cached_property
+    def live(self) -> NDArray[np.bool_]:
+        """For each position, whether its image has been neither deleted nor replaced."""
+        return ~np.concatenate([np.empty(0, bool), *self.manifest.tombstones.values()])
 
     @cached_property
     def most_regions(self) -> int:
-        return int(self.images["regions"].max(initial=1))
+        return max((segment.most_regions for segment in self.segments.values()), default=1)
 
     @cached_property
-    def rows(self) -> int:
-        return int(self.images["regions"].sum())
+    def mean_regions(self) -> int:
+        rows = sum(len(segment.vectors) for segment in self.segments.values())
+        return max(rows // max(len(self.images), 1), 1)
 
     @cached_property
     def _by_oid(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        order = np.argsort(self.images["oid"], kind="stable")
-        return self.images["oid"][order], order
+        positions = np.flatnonzero(self.live)
+        oids = self.images["oid"][positions]
+        order = np.argsort(oids, kind="stable")
+        return oids[order], positions[order]
 
     @property
     def oids(self) -> NDArray[np.int64]:
@@ -100,8 +108,10 @@ class Snapshot:
 
     @cached_property
     def ranks(self) -> NDArray[np.int64]:
-        """Each position's rank by id."""
-        return np.argsort(self._by_oid[1])
+        """Each live position's rank by id."""
+        ranks = np.zeros(len(self.live), np.int64)
+        ranks[self._by_oid[1]] = np.arange(len(self.oids))
+        return ranks
 
     def positions_of_ranks(self, ranks: NDArray[np.int64]) -> NDArray[np.int64]:
         return self._by_oid[1][ranks]
@@ -112,11 +122,15 @@ class Snapshot:
 
     def positions(self, oids: NDArray[np.int64]) -> NDArray[np.int64]:
         """The position of each id, or -1 where the index lacks it."""
-        known, order = self._by_oid
-        if not len(known):
-            return np.full(len(oids), -1)
-        places = np.minimum(np.searchsorted(known, oids), len(known) - 1)
-        return np.where(known[places] == oids, order[places], -1)
+        order = np.argsort(oids, kind="stable")
+        wanted, positions, start = oids[order], np.full(len(oids), -1), 0
+        for name, segment in self.segments.items():
+            if len(wanted) and wanted[0] <= segment.last_oid and segment.first_oid <= wanted[-1]:
+                places, slots = segment.find(wanted)
+                live = ~self.manifest.tombstones[name][slots]
+                positions[order[places[live]]] = start + slots[live]
+            start += len(segment)
+        return positions
 
     def entry(self, position: int) -> Entry:
         image = self.images[position]

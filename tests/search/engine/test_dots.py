@@ -15,10 +15,10 @@ from search.index.jit import half_to_double
 def all_dots(planes, query, out):
     coarse, fine, slices = planes[0].ctypes.data, planes[1].ctypes.data, planes.shape[1]
     address, stride, out_stride = query.ctypes.data, query.strides[0], out.strides[1]
-    coarse_dots(coarse, fine, slices, address, stride, out[0].ctypes.data, out_stride)
-    coarse_tile_dots(coarse, fine, slices, address, stride, out[1].ctypes.data, out_stride)
-    fine_dots(coarse, fine, slices, address, stride, out[2].ctypes.data, out_stride)
-    fine_tile_dots(coarse, fine, slices, address, stride, out[3].ctypes.data, out_stride)
+    coarse_dots(coarse, fine, 0, slices, address, stride, out[0].ctypes.data, out_stride)
+    coarse_tile_dots(coarse, fine, 0, slices, address, stride, out[1].ctypes.data, out_stride)
+    fine_dots(coarse, fine, 0, slices, address, stride, out[2].ctypes.data, out_stride)
+    fine_tile_dots(coarse, fine, 0, slices, address, stride, out[3].ctypes.data, out_stride)
 
 
 @njit
