@@ -6,6 +6,7 @@ The shards' side is imported only where it is used, because it brings Celery alo
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
+from itertools import islice
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -94,6 +95,15 @@ def entries(index: DynRegFile, oids: Collection[int]) -> dict[int, Entry]:
     return {entry.oid: entry for entry in fan_out.entries(_sharded([index])[0], oids)}
 
 
+def first_entries(index: DynRegFile, most: int) -> list[Entry]:
+    """Those of the lowest ids."""
+    if not settings.SHARDS:
+        return first_entries_here(index, most)
+    from search.shards import fan_out
+
+    return fan_out.first_entries(_sharded([index])[0], most)
+
+
 def held_here(indexes: Sequence[DynRegFile]) -> NDArray[np.int64]:
     return reduce(np.intersect1d, (index.snapshot().oids for index in indexes))
 
@@ -101,6 +111,10 @@ def held_here(indexes: Sequence[DynRegFile]) -> NDArray[np.int64]:
 def entries_here(index: DynRegFile, oids: Collection[int]) -> list[Entry]:
     snapshot = index.snapshot()
     return [snapshot.entry(position) for position in snapshot.positions(as_oids(oids)) if position >= 0]
+
+
+def first_entries_here(index: DynRegFile, most: int) -> list[Entry]:
+    return list(islice(index, most))
 
 
 def _sharded(indexes: Sequence[DynRegFile]) -> list["ShardedFile"]:

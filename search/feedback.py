@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from search import dispatch, engine
-from search.index import VAFile
+from search.index import Entry, VAFile
 
 Floats = NDArray[np.float64]
 
@@ -35,14 +35,18 @@ def refine(plan: engine.Plan, right: list[int], wrong: list[int]) -> engine.Plan
     It has the same references, terms and parts, with other vectors and weights.
     """
     references = list(plan.references)
-    rights, wrongs = _matchings_by_reference(plan, right), _matchings_by_reference(plan, wrong)
+    marked = _matchings_by_reference(plan, [*right, *wrong])  # In one go, as shards may have to be asked.
     required = [number for number, reference in enumerate(references) if reference.role == "all"]
     # A wrong image may lack just one of the things asked for, so they share the blame.
     blame = 1 / max(sum(_parts(references[number]) for number in required), 1)
     gaps = np.zeros(len(references))
     for number, reference in enumerate(plan.references):
-        if rights[number] or wrongs[number]:
-            good, bad = _matched(reference, rights[number]), _matched(reference, wrongs[number])
+        if hits := marked[number]:
+            entries = _entries(reference, hits)
+            good, bad = (
+                _matched(reference, [hit for hit in hits if hit.oid in marks], entries)
+                for marks in (set(right), set(wrong))
+            )
             term_gaps = _gaps(plan, reference, good, bad)
             references[number] = _weighted(_moved(reference, good, bad, blame), term_gaps)
             gaps[number] = np.mean([gap.mean() for gap in term_gaps])
@@ -89,17 +93,23 @@ def _matchings_by_reference(plan: engine.Plan, oids: list[int]) -> list[list[eng
     return hits
 
 
-def _matched(reference: engine.Reference, hits: list[engine.Hit]) -> _Matched:
+def _entries(reference: engine.Reference, hits: list[engine.Hit]) -> list[dict[int, Entry]]:
+    """For each term."""
+    return [dispatch.entries(term.index, [hit.oid for hit in hits]) for term in reference.terms]
+
+
+def _matched(
+    reference: engine.Reference, hits: list[engine.Hit], entries: list[dict[int, Entry]]
+) -> _Matched:
     matched = _Matched([], [])
     pairs = [hit.pairs for hit in hits]
-    for term in reference.terms:
+    for term, stored in zip(reference.terms, entries, strict=True):
         queries = _queries(term)
         total, distances = np.zeros_like(queries), np.full((len(hits), len(queries)), np.nan)
         factors = term.scale * np.asarray(1 if term.dim_weights is None else term.dim_weights)
-        entries = dispatch.entries(term.index, [hit.oid for hit in hits])
         for image, hit in enumerate(hits):
             rows, regions = np.array([(0, 0)] if _is_static(term) else pairs[image], int).reshape(-1, 2).T
-            entry = entries.get(hit.oid)
+            entry = stored.get(hit.oid)
             # It may have been deleted or replaced since it was matched.
             if entry is not None and (regions < len(entry.vectors)).all():
                 found = entry.vectors[regions]
@@ -134,7 +144,7 @@ def _moved(reference: engine.Reference, good: _Matched, bad: _Matched, blame: fl
 
 def _is_unit_length(term: engine.Term) -> bool:
     """The index has a say, because the histogram of one flat colour has length 1 too."""
-    entries = dispatch.entries(term.index, _spread(term, 4)).values()
+    entries = dispatch.first_entries(term.index, 4)
     rows = np.concatenate([_queries(term), *(entry.vectors for entry in entries)])
     return bool(np.allclose(np.linalg.norm(rows, axis=1), 1, atol=0.005))
 
@@ -153,7 +163,8 @@ def _gaps(plan: engine.Plan, reference: engine.Reference, good: _Matched, bad: _
     if len(plan.references) == len(reference.terms) == _parts(reference) == 1:
         return [np.zeros(1)]  # Nothing to weigh it against.
     free = replace(reference, limits=None, relations=())
-    sample = _matched(free, _match(plan, free, _spread(reference.terms[0], SAMPLE_IMAGES)))
+    hits = _match(plan, free, _spread(reference.terms[0], SAMPLE_IMAGES))
+    sample = _matched(free, hits, _entries(free, hits))
     gaps = []
     for usual, near, far in zip(sample.distances, good.distances, bad.distances, strict=True):
         count = np.maximum(_count(usual), 1)

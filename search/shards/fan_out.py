@@ -109,6 +109,13 @@ def entries(file: ShardedFile, oids: Collection[int]) -> list[Entry]:
     return [Entry(*entry) for part in file.round.ask("entries", [file], shares) for entry in part]
 
 
+def first_entries(file: ShardedFile, most: int) -> list[Entry]:
+    parts = file.round.ask(
+        "first_entries", [file], {shard: {"index": file, "most": most} for shard in layout()}
+    )
+    return sorted((Entry(*entry) for part in parts for entry in part), key=lambda entry: entry.oid)[:most]
+
+
 def _shares(
     files: list[ShardedFile],
     only: Collection[int] | None = None,

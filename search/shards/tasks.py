@@ -57,6 +57,7 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "nearest_rows": engine.nearest_rows,
     "held": lambda indexes: wire.Ids.of(dispatch.held_here(indexes)),
     "entries": dispatch.entries_here,
+    "first_entries": dispatch.first_entries_here,
 }
 
 
