@@ -202,3 +202,20 @@ def test_deleting_now_asks_first_and_spares_what_is_not_removed(folder, owner_cl
     owner_client.post("/removed/purge/", form | {"confirmed": "1"})
     assert list(Image.objects.filter(purged=True)) == [red]
     assert "red.png" in owner_client.get("/removed/?left-out").text
+
+
+def test_a_purged_page_that_is_restored_while_its_file_is_away_returns_with_it(folder, tmp_path):
+    first, second = (PIL.Image.open(io.BytesIO(png(colour))) for colour in ("blue", "red"))
+    first.save(folder / "scan.tif", save_all=True, append_images=[second])
+    import_now(folder)
+    page = [Image.objects.get(page=1).pk]
+    removal.remove(page)
+    removal.purge(page)
+    (folder / "scan.tif").rename(tmp_path / "scan.tif")
+    import_now(folder)
+
+    removal.restore(page)
+    (tmp_path / "scan.tif").rename(folder / "scan.tif")
+    import_now(folder)
+
+    assert sorted(Image.objects.filter(file__name="scan.tif").values_list("page", flat=True)) == [0, 1]
