@@ -53,6 +53,5 @@ def _keep_beating(driver: Worker.Driver) -> None:
             beat(holder_name(), driver, reported := fault)
         except Error as error:
             logger.warning("A worker could not report to the MetaDB: %s", error)
-        finally:
             connection.close()
         time.sleep(BEAT_SECONDS)

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 
-from celery import shared_task, signals
+from celery import current_app, shared_task, signals
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error, connection
 from kombu.exceptions import OperationalError
@@ -17,11 +17,14 @@ from catalog.outages import patiently
 
 logger = logging.getLogger(__name__)
 TURN_SECONDS = 10  # Then Celery gets a chance to shut the worker down.
+ONE_TRY = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 2}
 
 
 def send_wake_up() -> None:
     try:
-        index.apply_async(expires=6 * TURN_SECONDS, retry=False)
+        # A pooled connection would try for six seconds, and an upload may be waiting for its answer.
+        with current_app.connection_for_write(transport_options=ONE_TRY) as broker:
+            index.apply_async(expires=6 * TURN_SECONDS, retry=False, connection=broker)
     except OperationalError as error:
         # Nothing is lost: the jobs are rows, and whoever waits for them sends another.
         logger.warning("The broker cannot be reached: %s", error)

@@ -99,6 +99,7 @@ class Installation:
     def celery_worker(self, *arguments, **options):
         """`celery -A rbir_site worker` with these variables. Its pool ends with it."""
         command = [*CELERY, "--workdir", ROOT, "--quiet", "worker", "--without-mingle", *map(str, arguments)]
+        command = servers.tethered(command, signal.SIGKILL)
         with subprocess.Popen(command, start_new_session=True, **self._options | options) as process:
             try:
                 yield process

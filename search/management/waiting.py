@@ -56,7 +56,8 @@ def _wait(waiting: set[int], workers: Workers) -> str:
     interval = 0.1 if sys.stderr.isatty() else 10
     with tqdm(total=len(waiting), unit="file", desc="Indexing", mininterval=interval, smoothing=0.05) as bar:
         while waiting:
-            time.sleep(POLL_SECONDS + len(waiting) / 20_000)  # A look takes longer when there are more jobs.
+            # A look takes time from the workers, and more when there are more jobs.
+            time.sleep(POLL_SECONDS + min(1, len(waiting) / 500) + len(waiting) / 20_000)
             if reason := patiently(partial(_look, waiting, workers, bar)):
                 return reason
     return ""
