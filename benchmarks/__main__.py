@@ -15,6 +15,7 @@ BENCHMARKS = {
     "scaling": "thesis 5.1: time and candidates of each method, plotted in docs/plots",
     "signatures": "Jigsaw's filtering beside FAISS on a FOLDER of photos, plotted in docs/plots",
     "quality": "mAP, precision and times of presets on labelled sets, through `evaluate`",
+    "marks": "mAP of `same-fine` on generated scans, with a stamp or mark on 1% of each",
     "segmenters": "Rand index, variation of information, covering and time on BSDS",
     "indexing": "photos a second beside PyTorch, memory and disk",
     "workers": "the steady rate of indexing a FOLDER with one worker and with two, local and Celery",
@@ -38,10 +39,11 @@ def main() -> None:
     )
     parser.add_argument("name", choices=BENCHMARKS)
     parser.add_argument("sets", metavar="FOLDER", nargs="*", type=Path, help="data sets, where one is needed")
-    parser.add_argument("--presets", metavar="A,B", help="quality: default all")
+    parser.add_argument("--presets", metavar="A,B", help="quality, marks: those to measure")
     parser.add_argument(
         "--work", type=Path, help="keep catalogues here, so that a second run imports nothing"
     )
+    parser.add_argument("--seed", type=int, default=2, help="marks: which pages to generate")
     parser.add_argument("--scale", type=float, default=1, help="a factor on the size of what is generated")
     parser.add_argument(
         "--database", metavar="URL", default="", help="catalogue, crowd: an empty PostgreSQL database to fill"

@@ -12,6 +12,7 @@ from numpy.random import default_rng
 from numpy.typing import NDArray
 
 from benchmarks import footprint, peers, synthetic
+from benchmarks.limit import reading_the_codes
 from benchmarks.peers import Answer, K, Search
 from benchmarks.stopwatch import Timed, timed
 from benchmarks.tables import print_header, print_row
@@ -91,7 +92,7 @@ def _large(folder: Path, name: str, photos: synthetic.Photos, images: int) -> li
 
 
 def _ours(index: DynRegFile, queries: list[NDArray[np.float32]]) -> tuple[Timed, Timed]:
-    return timed(partial(nearest_images, index, k=K), queries), timed(peers.reading_the_codes(index), queries)
+    return timed(partial(nearest_images, index, k=K), queries), timed(reading_the_codes(index), queries)
 
 
 def _fastest(searches: list[Search], queries: list[NDArray[np.float32]]) -> Search:

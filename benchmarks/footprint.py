@@ -2,10 +2,11 @@
 
 import multiprocessing
 import re
+import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
-from os import getpid
+from os import getpid, kill
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,11 +28,16 @@ class Footprint(NamedTuple):
 
 def in_a_new_process(work: Callable[..., Any], *arguments: Any) -> Footprint:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        status = Path(f"/proc/{pool.submit(getpid).result()}/status")
+        process = pool.submit(getpid).result()
+        status = Path(f"/proc/{process}/status")
         future, peak_kb = pool.submit(work, *arguments), 0
-        while not future.done():
-            wait([future], _SAMPLING_SECONDS)
-            peak_kb = max(peak_kb, int(re.findall(r"RssAnon:\s*(\d+)", status.read_text())[0]))
+        try:
+            while not future.done():
+                wait([future], _SAMPLING_SECONDS)
+                peak_kb = max(peak_kb, int(re.findall(r"RssAnon:\s*(\d+)", status.read_text())[0]))
+        except KeyboardInterrupt:  # Or leaving the pool would wait for minutes of work.
+            kill(process, signal.SIGKILL)
+            raise
         return Footprint(future.result(), peak_kb * 1024 / 1e6)
 
 

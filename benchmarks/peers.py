@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import faiss
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
@@ -19,7 +18,6 @@ from threadpoolctl import ThreadpoolController
 
 from search.engine.threads import THREADS
 from search.index import DynRegFile
-from search.index.segment import layout
 
 K = 20
 Answer = dict[int, float]
@@ -144,30 +142,3 @@ class Trees:
             return _nearest(distances)
 
         return [functools.partial(search, with_blas) for with_blas in (False, True)]
-
-
-@numba.njit(nogil=True)
-def _sum(words: NDArray[np.uint64]) -> np.uint64:
-    total = np.uint64(0)
-    for n in range(len(words)):
-        total += words[n]
-    return total
-
-
-def reading_the_codes(index: DynRegFile) -> Callable[[object], object]:
-    """The limit: no search that looks at every coarse code is faster than adding them up."""
-    planes = []
-    for segment in index.snapshot().segments.values():
-        rows, dim = segment.vectors.shape
-        coarse = layout(dim, segment.vectors.dtype.name, len(segment), rows)["coarse"]
-        codes = np.asarray(np.memmap(segment.path, mode="r")[coarse.offset : coarse.end])
-        planes.append(np.array_split(codes.view(np.uint64), THREADS))
-
-    def read(thread: int) -> list[np.uint64]:
-        return [_sum(plane[thread]) for plane in planes]
-
-    def read_all(_: object) -> object:
-        others = _pool.map(read, range(1, THREADS))
-        return read(0), *others
-
-    return read_all

@@ -14,6 +14,7 @@ from search.index import DynRegFile
 
 LEAVES, TREE_REGIONS, TOKEN_DIM = 16, 31, 384
 _AT_ONCE = 50  # Photos that are made together, and share the shape of their tree.
+_COPIES_AT_ONCE, _PERTURBATION = 8, 0.35
 _THEMES, _KINDS, _KINDS_A_THEME, _THINGS = 24, 160, 20, 4
 # Each source's share of a leaf's variance.
 _THEME, _KIND, _PHOTO, _THING, _NOISE = np.sqrt([0.15, 0.29, 0.12, 0.2, 0.24], dtype=np.float32)
@@ -21,7 +22,7 @@ _THEME, _KIND, _PHOTO, _THING, _NOISE = np.sqrt([0.15, 0.29, 0.12, 0.2, 0.24], d
 
 class Photo(NamedTuple):
     vectors: NDArray[np.floating]
-    spans: NDArray[np.int64]
+    spans: NDArray[np.integer]
 
 
 Photos = Callable[[Generator], Iterator[Photo]]
@@ -89,6 +90,31 @@ def uniform_trees(rng: Generator) -> Iterator[Photo]:
         spans = _tree(rng, np.zeros(LEAVES, np.int64))
         vectors = rng.random((_AT_ONCE, TREE_REGIONS, TOKEN_DIM), np.float32).astype(np.float16)
         yield from (Photo(its, spans) for its in vectors)
+
+
+class Perturbed(NamedTuple):
+    """Endless copies of real photos. Each region moves by a share of the difference of two random others."""
+
+    vectors: NDArray[np.float32]  # (photos, regions, dim), of unit length.
+    spans: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, photos: list[Photo]) -> "Perturbed":
+        vectors, spans = zip(*photos, strict=True)
+        return cls(np.array(vectors, np.float32), np.array(spans))
+
+    def __call__(self, rng: Generator) -> Iterator[Photo]:
+        photos, regions, dim = self.vectors.shape
+        rows = self.vectors.reshape(-1, dim)
+        while True:
+            sources = rng.integers(photos, size=_COPIES_AT_ONCE)
+            towards, away = rng.integers(len(rows), size=(2, _COPIES_AT_ONCE, regions))
+            copies = rows[towards]
+            copies -= rows[away]
+            copies *= _PERTURBATION
+            copies += self.vectors[sources]
+            copies /= np.sqrt(np.einsum("prd,prd->pr", copies, copies))[..., None]
+            yield from map(Photo, copies.astype(np.float16), self.spans[sources])
 
 
 def _about_ten(rng: Generator) -> int:
