@@ -19,6 +19,7 @@ from segmentation.encoder import Encoders
 from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
+from segmentation.sight import USUAL
 
 TREE_REGIONS = 8
 PEER = "scikit-image's `felzenszwalb` alone"
@@ -36,7 +37,7 @@ def _report(folder: Path, encoders: Encoders) -> None:
     photos = sorted((folder / "images").glob("*"))
     if not photos:
         raise SystemExit(f"There are no photos in {folder / 'images'}.")
-    names = [name for name, segmenter in SEGMENTERS.items() if not segmenter.fuzzy]
+    names = [name for name, one in SEGMENTERS.items() if not one.fuzzy and one.sight in (None, USUAL)]
     figures, seconds = defaultdict(list), defaultdict(list)
     # All take each photo in turn, so that a busy spell slows them alike. The median leaves out warming up.
     for photo in photos:

@@ -8,6 +8,8 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 
+from catalog.previews import SIDES
+
 SHARDS = 256  # The media store spreads files by the first byte of their content's hash.
 SAMPLE_FILES = 1_000
 
@@ -19,7 +21,7 @@ def parts() -> dict[str, int]:
     if settings.STORAGE:  # It would take a request for each file.
         return ours
     return ours | {
-        "Previews": _sharded_bytes(media / "small") + _sharded_bytes(media / "large"),
+        "Previews": sum(_sharded_bytes(media / size) for size in SIDES),
         "Uploads": _sharded_bytes(media / "uploads"),
     }
 

@@ -12,7 +12,7 @@ from django.template.defaultfilters import filesizeformat
 from catalog import storage
 from catalog.models import File, Space
 from catalog.preset_names import get_preset
-from catalog.spaces import BLOCKS, map_feature, map_settings
+from catalog.spaces import BLOCKS, map_feature, map_settings, reads_fine_copy
 from catalog.survey import Survey
 from catalog.walk import Found
 from segmentation.features import FEATURES
@@ -21,6 +21,8 @@ from segmentation.jigsaw.settings import SHORT_SIDE, Jigsaw
 # Means over everyday photos: each segmenter's regions, and the bytes of its region map.
 TYPICAL_MAPS = {
     "tree": (31, 13_000),
+    "tree-large": (63, 18_000),
+    "tree-fine": (127, 26_000),
     "jseg": (15, 12_000),
     "kmeans": (7, 38_000),
     "kmeans-fuzzy": (7, 38_000),
@@ -29,6 +31,7 @@ TYPICAL_MAPS = {
     "whole": (1, 100),
 }
 PREVIEW_BYTES = 42_000
+FINE_COPY_BYTES = 130_000
 PHOTO_BYTES = 3_000  # The rows of a file, its image and its keywords.
 ROW_BYTES = 1_000  # Beside each blob: keys, the change log and half-used pages.
 REGION_BYTES = 76  # In an index, beside each vector: its scalars, span and geometry.
@@ -77,6 +80,7 @@ def estimate(presets: list[str], survey: Survey) -> Estimate:
     fresh = unknown + waiting
     result = Estimate(fresh + len(lacking), metadb=fresh * PHOTO_BYTES, previews=fresh * PREVIEW_BYTES)
     maps: Counter[str] = Counter()
+    fine_copies = 0
     for space, file_ids in survey.lacking.items():
         count = fresh + len(file_ids) + _count_lacking(copies, space)
         stored, indexed = _space_bytes(space, presets)
@@ -84,6 +88,9 @@ def estimate(presets: list[str], survey: Survey) -> Estimate:
         result.metadb += count * (stored + ROW_BYTES)
         result.index += count * indexed
         maps[space.segmenter] = max(maps[space.segmenter], count)
+        if reads_fine_copy(space.segmenter, space.feature):
+            fine_copies = max(fine_copies, count)
+    result.previews += fine_copies * FINE_COPY_BYTES
     del maps[BLOCKS]
     result.metadb += sum(count * (TYPICAL_MAPS[name][1] + ROW_BYTES) for name, count in maps.items())
     return result

@@ -1,10 +1,12 @@
-"""From one file to the rows that the MetaDB lacks for it. Stores nothing but working copies."""
+"""From one file to the rows that the MetaDB lacks for it. Stores nothing but working and fine copies."""
 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import BinaryIO
 
+import numpy as np
 from django.conf import settings
 from django.db.models import Q
 from django.db.models.functions import Left
@@ -13,7 +15,7 @@ from catalog import clock, jobs, media, previews
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors, content_hash
 from catalog.spaces import BLOCKS, encoders, is_current, map_settings
 from catalog.walk import claims_to_be_image, storable
-from segmentation.decode import DecodeError, NotAnImage, count_pages, decode
+from segmentation.decode import FINE_SIDE, DecodeError, NotAnImage, count_pages, decode
 from segmentation.features import FEATURES
 from segmentation.fingerprint import fingerprint
 from segmentation.metadata import read_metadata
@@ -128,6 +130,20 @@ def _extract_pages(
         )
 
 
+def _keep(image: Image, size: str, pixels: np.ndarray) -> None:
+    try:
+        previews.save(image, size, pixels)
+    except OSError as error:
+        raise Paused(f"Previews cannot be written to the media store: {error.strerror}.") from error
+
+
+def _make_fine_copy(original: BinaryIO, image: Image) -> np.ndarray:
+    """A decode of its own, so that the working copy is the same whichever presets are indexed."""
+    pixels = decode(original, page=image.page, long_side=FINE_SIDE, max_pixels=settings.MAX_PIXELS).pixels
+    _keep(image, "fine", pixels)
+    return pixels
+
+
 def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: bool) -> Page | None:
     if Image.objects.filter(content_hash=image.content_hash, page=image.page).exclude(removed_at=None):
         return None
@@ -145,12 +161,10 @@ def _extract_page(original: BinaryIO, image: Image, spaces: list[Space], force: 
     image.fingerprint = fingerprint(picture.pixels)
     metadata = read_metadata(original, image.page)
     image.taken_at, image.embedded_keywords = metadata.taken_at, metadata.keywords
-    try:
-        previews.save(image, "small", picture.pixels)
-    except OSError as error:
-        raise Paused(f"Previews cannot be written to the media store: {error.strerror}.") from error
+    _keep(image, "small", picture.pixels)
 
-    page, scene = Page(image), Scene(picture.pixels, encoders(1))
+    fine_copy = None if previews.is_small(image) else partial(_make_fine_copy, original, image)
+    page, scene = Page(image), Scene(picture.pixels, encoders(1), fine_copy)
     for space in spaces:
         if space.segmenter == BLOCKS:
             from segmentation.jigsaw.blocks import feature_map  # Loaded only by those who use Jigsaw.

@@ -10,10 +10,11 @@ from django.core.files.storage import default_storage
 
 from catalog import media
 from catalog.models import Image, content_hash
-from segmentation.decode import WORKING_SIDE, DecodeError, decode, encode_jpeg
+from segmentation.decode import FINE_SIDE, WORKING_SIDE, DecodeError, decode, encode_jpeg
 
-# The small one is the working copy, made while indexing. The large one is made when first asked for.
-SIDES = {"small": WORKING_SIDE, "large": 1600}
+# The small one is the working copy, made while indexing, and so is the fine copy if a preset reads it.
+# The large one is made when first asked for.
+SIDES = {"small": WORKING_SIDE, "fine": FINE_SIDE, "large": 1600}
 
 
 class PreviewUnavailable(Exception):
@@ -22,6 +23,11 @@ class PreviewUnavailable(Exception):
 
 def _name(image: Image, size: str) -> str:
     return f"{size}/{image.content_hash[:2]}/{image.content_hash}-{image.page}.jpg"
+
+
+def is_small(image: Image) -> bool:
+    """Whether the working copy has all of its pixels, and so serves for every size."""
+    return max(image.width, image.height) <= WORKING_SIDE
 
 
 def save(image: Image, size: str, pixels: np.ndarray) -> None:
@@ -54,7 +60,7 @@ def read_original(image: Image, long_side: int | None = None) -> np.ndarray:
 
 def open_preview(image: Image, size: str) -> BinaryIO:
     """The JPEG of one of `SIDES`, made from the original if the media store lacks it."""
-    if max(image.width, image.height) <= WORKING_SIDE:
+    if is_small(image):
         size = "small"
     try:
         if not default_storage.exists(_name(image, size)):
@@ -69,3 +75,8 @@ def open_preview(image: Image, size: str) -> BinaryIO:
 def working_copy(image: Image) -> np.ndarray:
     with open_preview(image, "small") as file:
         return decode(file).pixels
+
+
+def fine_copy(image: Image) -> np.ndarray:
+    with open_preview(image, "fine") as file:
+        return decode(file, long_side=FINE_SIDE).pixels

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from catalog.importing import register
 from catalog.models import File, Library
-from catalog.spaces import models_of
+from catalog.spaces import is_at_hand, models_of
 from catalog.walk import Walk
 from segmentation.presets import PRESETS
 
@@ -37,7 +37,8 @@ def add() -> None:
     if File.objects.exclude(library__kind=Library.Kind.SAMPLES).exists():
         return
     library, _ = Library.objects.update_or_create(kind=Library.Kind.SAMPLES, defaults={"root": str(FOLDER)})
-    # Every preset that needs no further download, so that all can be tried.
-    at_hand = models_of(settings.PRESETS)
-    library.add_presets([*settings.PRESETS, *(name for name in PRESETS if models_of([name]) <= at_hand)])
+    # Every preset that is quick and needs no further download, so that all can be tried.
+    fetched = models_of(settings.PRESETS)
+    quick = [name for name, preset in PRESETS.items() if is_at_hand(preset.segmenter)]
+    library.add_presets([*settings.PRESETS, *(name for name in quick if models_of([name]) <= fetched)])
     register(library, (item for item in Walk(FOLDER, settings.DATA_DIR) if item.path in NAMES))

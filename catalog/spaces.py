@@ -13,6 +13,7 @@ from segmentation.features import FEATURES
 from segmentation.jigsaw.settings import MAP_VERSION, map_size
 from segmentation.presets import PRESETS
 from segmentation.segmenters import SEGMENTERS
+from segmentation.sight import USUAL
 
 # Jigsaw's feature vector maps are a space too. Its "regions" are the rows of blocks, and its feature is
 # the block size and the block features, as in "8:lab+contrast".
@@ -124,6 +125,15 @@ def models_of(presets: Iterable[str]) -> set[str]:
         for model in (SEGMENTERS[segmenter].model, FEATURES[feature].model)
         if model
     }
+
+
+def reads_fine_copy(segmenter: str, feature: str) -> bool:
+    return segmenter != BLOCKS and (SEGMENTERS[segmenter].fine or FEATURES[feature].fine)
+
+
+def is_at_hand(segmenter: str) -> bool:
+    """Whether it may run unasked. One with a costlier model pass, or another download, must be indexed."""
+    return SEGMENTERS[segmenter].sight in (None, USUAL) or Space.objects.filter(segmenter=segmenter).exists()
 
 
 def fetch_models(presets: Iterable[str]) -> None:

@@ -2,9 +2,10 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, lru_cache, reduce
+from contextlib import contextmanager
+from functools import cache, cached_property, lru_cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from django.db import connection
 from catalog import models, previews
 from catalog.paths import readable, typed_path
 from catalog.preset_names import get_preset
-from catalog.spaces import encoders, region_map_of
+from catalog.spaces import encoders, is_at_hand, region_map_of
 from search import visitors
 from search.masks import part_weights
 from search.query import Part, QueryError, Reference
@@ -73,6 +74,8 @@ class Source(ABC):
 
     def regions_of(self, segmenter: str | None) -> RegionMap:
         """Any segmenter's regions. Those of another than our own come from the working copy, at once."""
+        if segmenter and not is_at_hand(segmenter):
+            raise QueryError(f"No library is indexed with the segmenter {segmenter}, so it cannot be used.")
         return self.region_map if self._is_own(segmenter) else self.scene.prepared(_segmenting(segmenter))
 
     def _described(self, space: models.Space) -> np.ndarray:
@@ -213,19 +216,37 @@ def source_of(reference: Reference, segmenter: str) -> Source:
 
 @lru_cache(PREPARED_SCENES)
 def _stored_scene(image: models.Image, _content_hash: str) -> Scene:
-    return Scene(previews.working_copy(image), encoders(settings.CORES))
+    return Scene(previews.working_copy(image), encoders(settings.CORES), partial(_stored_fine_copy, image))
+
+
+def _stored_fine_copy(image: models.Image) -> np.ndarray:
+    try:
+        return previews.fine_copy(image)
+    except previews.PreviewUnavailable as error:
+        raise QueryError(str(error)) from error
 
 
 @lru_cache(PREPARED_SCENES)
 def _file_scene(path: Path, _mtime_ns: int) -> Scene:
-    with visitors.decoding, path.open("rb") as file:
-        return Scene(decode(file, max_pixels=settings.MAX_PIXELS).pixels, encoders(settings.CORES))
+    return Scene.of(partial(_read_file, path), encoders(settings.CORES))
+
+
+def _read_file(path: Path, long_side: int) -> np.ndarray:
+    with _naming_faults(path), visitors.decoding, path.open("rb") as file:
+        return decode(file, long_side=long_side, max_pixels=settings.MAX_PIXELS).pixels
 
 
 def _scene_of_file(file: str) -> Scene:
     path = typed_path(file)
+    with _naming_faults(path):
+        mtime_ns = path.stat().st_mtime_ns
+    return _file_scene(path, mtime_ns)
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
     try:
-        return _file_scene(path, path.stat().st_mtime_ns)
+        yield
     except OSError as error:
         raise QueryError(f"Cannot read {readable(path)}: {error.strerror}.") from error
     except (DecodeError, ValueError) as error:
@@ -234,8 +255,12 @@ def _scene_of_file(file: str) -> Scene:
 
 @lru_cache(PREPARED_SCENES)
 def _visitor_scene(token: str) -> Scene:
+    return Scene.of(partial(_read_visitor, token), encoders(settings.CORES))
+
+
+def _read_visitor(token: str, long_side: int) -> np.ndarray:
     with visitors.open_preview(token) as file:
-        return Scene(decode(file).pixels, encoders(settings.CORES))
+        return decode(file, long_side=long_side).pixels
 
 
 _warmer = ThreadPoolExecutor(1, "warm-up")

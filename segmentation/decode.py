@@ -31,6 +31,7 @@ from segmentation import srgb
 from segmentation.formats import raw, reduced, tiff
 
 WORKING_SIDE = 448
+FINE_SIDE = 2 * WORKING_SIDE
 MAX_PIXELS = 250_000_000
 MAX_FILE_BYTES = 2**33
 MAX_PAGES = 10_000

@@ -44,6 +44,18 @@ PRESETS = {
         segmenter="tree",
         features=(Use("same"),),
     ),
+    "objects-large": Preset(
+        label="Things of this kind, larger model",
+        description="Finds more things of a kind. Its model is a 346 MB download, and slow without a GPU.",
+        segmenter="tree-large",
+        features=(Use("objects-large"),),
+    ),
+    "same-fine": Preset(
+        label="Stamps and small marks",
+        description="Point at a stamp or a small mark on a scan and find it again. Slow to index.",
+        segmenter="tree-fine",
+        features=(Use("same-fine"),),
+    ),
     "thesis": Preset(
         label="Colours of regions",
         description="Find regions with the same average colour and spread of colours.",

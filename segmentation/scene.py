@@ -1,11 +1,13 @@
 """One working copy, and what has been prepared from it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, BinaryIO, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from segmentation.decode import FINE_SIDE, WORKING_SIDE, decode
 from segmentation.encoder import Encoders, Tokens
 
 T = TypeVar("T")
@@ -14,16 +16,35 @@ T = TypeVar("T")
 class Scene:
     """Lets segmenters and features share one forward pass and one colour conversion.
 
+    `fine_copy` gives the same photo at up to `FINE_SIDE` pixels, and is called only for fine tokens.
+    Without it, `pixels` are all that there is of the photo.
+
     Threads may share a scene. At worst two of them prepare the same thing.
     """
 
-    def __init__(self, pixels: NDArray[np.uint8], encoders: Encoders | None = None) -> None:
+    def __init__(
+        self,
+        pixels: NDArray[np.uint8],
+        encoders: Encoders | None = None,
+        fine_copy: Callable[[], NDArray[np.uint8]] | None = None,
+    ) -> None:
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
             raise ValueError(f"expected uint8 pixels of shape (H, W, 3), not {pixels.dtype} {pixels.shape}")
         self.pixels = np.require(pixels, requirements=["C", "W"])  # One layout, so kernels compile once.
         self._encoders = encoders
-        self._tokens: dict[str, Tokens] = {}
+        self._fine_copy = fine_copy
+        self._tokens: dict[tuple[str, bool], Tokens] = {}
         self._prepared: dict[Callable[[Scene], Any], Any] = {}
+
+    @classmethod
+    def of(cls, read: Callable[[int], NDArray[np.uint8]], encoders: Encoders) -> Self:
+        """Of the photo that ``read(long_side)`` gives."""
+        return cls(read(WORKING_SIDE), encoders, partial(read, FINE_SIDE))
+
+    @classmethod
+    def of_file(cls, file: BinaryIO, encoders: Encoders, max_pixels: int) -> Self:
+        """The file must stay open while the scene is used."""
+        return cls.of(lambda side: decode(file, long_side=side, max_pixels=max_pixels).pixels, encoders)
 
     def prepared(self, prepare: Callable[["Scene"], T]) -> T:
         """``prepare(self)``, computed on the first call only."""
@@ -31,9 +52,10 @@ class Scene:
             self._prepared[prepare] = prepare(self)
         return self._prepared[prepare]
 
-    def tokens(self, model_name: str) -> Tokens:
-        if model_name not in self._tokens:
+    def tokens(self, model_name: str, fine: bool = False) -> Tokens:
+        if (model_name, fine) not in self._tokens:
             if self._encoders is None:
                 raise ValueError(f"the scene has no encoders, so it cannot run {model_name}")
-            self._tokens[model_name] = self._encoders.get(model_name).encode(self.pixels)
-        return self._tokens[model_name]
+            pixels = self._fine_copy() if fine and self._fine_copy else self.pixels
+            self._tokens[model_name, fine] = self._encoders.get(model_name).encode(pixels, fine)
+        return self._tokens[model_name, fine]

@@ -11,12 +11,19 @@ _WEIGHTS_FILE = "model.safetensors"
 class Model:
     repository: str  # On the Hugging Face hub.
     sha256: str
+    width: int  # The values in a token.
     keep_float: tuple[str, ...] = ()  # Linear layers whose inputs have outliers that int8 cannot hold.
 
 
 MODELS = {
     "dinov2-small": Model(
-        "facebook/dinov2-small", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+        "facebook/dinov2-small", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1", width=384
+    ),
+    "dinov2-base": Model(
+        "facebook/dinov2-base",
+        "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+        width=768,
+        keep_float=("mlp.fc2",),
     ),
 }
 

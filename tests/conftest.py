@@ -66,9 +66,9 @@ def photos(tmp_path):
     return folder
 
 
-def _remembered_scene(pixels, encoders):
+def _remembered_scene(pixels, *rest):
     """A scene keeps its tokens, so the model sees each of these photos once rather than once a test."""
-    return _scenes.setdefault(pixels.tobytes(), Scene(pixels, encoders))
+    return _scenes.setdefault(pixels.tobytes(), Scene(pixels, *rest))
 
 
 @pytest.fixture

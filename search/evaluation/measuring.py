@@ -1,5 +1,6 @@
 """Runs an experiment: imports the photos, asks each run's queries, and scores the answers."""
 
+import io
 import statistics
 import time
 from collections.abc import Iterator
@@ -20,7 +21,6 @@ from search.evaluation.installation import Installation
 from search.evaluation.labelled import LabelledQuery, LabelledSet
 from search.query import MAX_K, Reference
 from search.references import selection_parts, source_of
-from segmentation.decode import decode
 from segmentation.features import FEATURES
 from segmentation.jigsaw.blocks import feature_map
 from segmentation.jigsaw.signatures import signatures
@@ -125,8 +125,7 @@ def _index_ms(preset_name: str, paths: tuple[Path, ...]) -> float:
     segmenter = SEGMENTERS[preset.segmenter]
     for path in paths:
         started = time.perf_counter()
-        with path.open("rb") as file:
-            scene = Scene(decode(file, max_pixels=site.MAX_PIXELS).pixels, encoders(1))
+        scene = Scene.of_file(io.BytesIO(path.read_bytes()), encoders(1), site.MAX_PIXELS)
         if jigsaw := preset.jigsaw:
             maps = {
                 names: feature_map(scene, names, jigsaw.block) for names in {jigsaw.signature, jigsaw.ranking}

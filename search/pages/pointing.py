@@ -15,7 +15,7 @@ from catalog import tags
 from catalog.access import Role, needs
 from catalog.models import Image
 from catalog.preset_names import get_preset, known_segmenter
-from catalog.spaces import indexed_presets, presets_of
+from catalog.spaces import indexed_presets, is_at_hand, presets_of
 from catalog.templatetags.photos import preview_url
 from search import address, references, visitors
 from search.masks import part_weights
@@ -170,7 +170,7 @@ def _page(request: HttpRequest, data: Json, **more: Any) -> HttpResponse:
         "preset": presets[chosen],
         "meanings": {name: presets[name] for name in MEANINGS if name in presets},
         "others": {name: preset for name, preset in presets.items() if name not in MEANINGS},
-        "segmenters": list(SEGMENTERS),
+        "segmenters": list(filter(is_at_hand, SEGMENTERS)),
     }
     return render(request, "search/image.html", context | more)
 

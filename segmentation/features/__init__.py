@@ -6,8 +6,8 @@ from segmentation.features.edge_histogram import EDGE_HISTOGRAM
 from segmentation.features.feature import Feature
 from segmentation.features.gabor import GABOR
 from segmentation.features.lab_moments import LAB_MOMENTS
-from segmentation.features.objects import OBJECTS
-from segmentation.features.same import SAME
+from segmentation.features.objects import OBJECTS, OBJECTS_LARGE
+from segmentation.features.same import SAME, SAME_FINE
 from segmentation.features.shape import EXTREME_POINTS, FOURIER, SHAPE_HISTOGRAM
 from segmentation.features.spatial import AREA, BOUNDING_BOX, CENTROID, EXTENT
 from segmentation.features.wavelet import WAVELET
@@ -17,6 +17,8 @@ __all__ = ["FEATURES", "Feature"]
 FEATURES: dict[str, Feature] = {
     "objects": OBJECTS,
     "same": SAME,
+    "objects-large": OBJECTS_LARGE,
+    "same-fine": SAME_FINE,
     "colour_histogram": COLOUR_HISTOGRAM,
     "lab_moments": LAB_MOMENTS,
     "colour_set": COLOUR_SET,

@@ -24,6 +24,7 @@ class Feature:
     version: int  # Bump when output changes, so that stored vectors are made again.
     dtype: type[np.floating] = np.float32  # Precise enough to store the vectors in.
     model: str | None = None
+    fine: bool = False  # Whether the model reads the fine copy.
     normalisation: Literal["whiten", "gauss", "none"] = "none"  # Applied later: vectors here are raw.
     glue: Glue | None = None
     # How alike each two dimensions are: the matrix A of the distance sqrt((q - p) A (q - p)).

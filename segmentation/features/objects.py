@@ -1,18 +1,21 @@
 """What kind of thing a region shows: the mean over its pixels of the encoder's final tokens."""
 
+from functools import partial
+
 import numpy as np
 
 from segmentation.features.feature import Feature, Floats, area_weighted_mean
-from segmentation.features.tokens import MODEL, region_means, unit, weighted_mean
+from segmentation.features.tokens import region_means, unit, weighted_mean
 from segmentation.scene import Scene
+from segmentation.sight import LARGE, USUAL, Sight
 
 _LOOKS_REMOVED = 0.5
 _CONTRAST_SCALE = 0.2  # The lead in cosine that makes a token count e times as much.
 
 
-def _prepare(scene: Scene) -> Floats:
+def _prepare(sight: Sight, scene: Scene) -> Floats:
     """Unit tokens that stress what the last layer adds: more of a thing's kind, less of its looks."""
-    tokens = scene.tokens(MODEL)
+    tokens = scene.tokens(*sight)
     return unit(unit(tokens.last) - np.float32(_LOOKS_REMOVED) * unit(tokens.penultimate))
 
 
@@ -39,15 +42,21 @@ def _bell(profile: Floats) -> Floats:
     return np.exp(-squares / (3 * np.average(squares, weights=profile) + 1)).astype(np.float32)
 
 
-OBJECTS = Feature(
-    _prepare,
-    _pool,
-    region_means,
-    size=384,
-    version=2,
-    dtype=np.float16,
-    model=MODEL,
-    normalisation="whiten",
-    smooths_drawn_parts=True,
-    glue=area_weighted_mean,
-)
+def objects_feature(sight: Sight) -> Feature:
+    return Feature(
+        partial(_prepare, sight),
+        _pool,
+        region_means,
+        size=sight.width,
+        version=2,
+        dtype=np.float16,
+        model=sight.model,
+        fine=sight.fine,
+        normalisation="whiten",
+        smooths_drawn_parts=True,
+        glue=area_weighted_mean,
+    )
+
+
+OBJECTS = objects_feature(USUAL)
+OBJECTS_LARGE = objects_feature(LARGE)

@@ -3,16 +3,18 @@
 The middle layer still says how a patch looks, and little about what surrounds it.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from segmentation.features.feature import Feature, Floats, area_weighted_mean
 from segmentation.features.pooling import Bins, histogram, region_histograms
-from segmentation.features.tokens import MODEL, region_means, unit, weighted_mean
+from segmentation.features.tokens import region_means, unit, weighted_mean
 from segmentation.regions import RegionMap
 from segmentation.scene import Scene
+from segmentation.sight import FINE, USUAL, Sight
 
-_WIDTH = 384
 _COLOURS = 64
 _COLOUR_WEIGHT = 0.6  # The length of the colours' part, beside tokens of unit length.
 # Where the four bins along each opponent colour meet. Most colours are close to grey and a little warm,
@@ -22,8 +24,8 @@ _OPPONENT_EDGES = (-12, 6, 28)
 Prepared = tuple[Floats, Bins]
 
 
-def _prepare(scene: Scene) -> Prepared:
-    return unit(scene.tokens(MODEL).middle), Bins(_colour_bins(scene.pixels), _COLOURS)
+def _prepare(sight: Sight, scene: Scene) -> Prepared:
+    return unit(scene.tokens(*sight).middle), Bins(_colour_bins(scene.pixels), _COLOURS)
 
 
 def _colour_bins(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -53,18 +55,24 @@ def _pool(prepared: Prepared, weights: Floats) -> Floats:
 
 
 def _glue(vectors: NDArray[np.floating], areas: NDArray[np.number]) -> Floats:
-    tokens, roots = np.hsplit(np.asarray(vectors, np.float32), [_WIDTH])
+    tokens, roots = np.hsplit(np.asarray(vectors, np.float32), [-_COLOURS])
     return _join(area_weighted_mean(tokens, areas), area_weighted_mean((roots / _COLOUR_WEIGHT) ** 2, areas))
 
 
-SAME = Feature(
-    _prepare,
-    _pool,
-    _pool_regions,
-    size=_WIDTH + _COLOURS,
-    version=2,
-    dtype=np.float16,
-    model=MODEL,
-    normalisation="whiten",
-    glue=_glue,
-)
+def same_feature(sight: Sight) -> Feature:
+    return Feature(
+        partial(_prepare, sight),
+        _pool,
+        _pool_regions,
+        size=sight.width + _COLOURS,
+        version=2,
+        dtype=np.float16,
+        model=sight.model,
+        fine=sight.fine,
+        normalisation="whiten",
+        glue=_glue,
+    )
+
+
+SAME = same_feature(USUAL)
+SAME_FINE = same_feature(FINE)

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from segmentation.features.feature import Floats, area_weighted_mean
 from segmentation.regions import RegionMap, nearest_cells
 
-MODEL = "dinov2-small"
-
 
 def region_means(grid: Floats, region_map: RegionMap) -> Floats:
     tokens = grid.reshape(-1, grid.shape[2])

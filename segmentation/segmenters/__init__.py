@@ -9,16 +9,26 @@ import numpy as np
 from segmentation.features.feature import Feature, Floats
 from segmentation.regions import MAX_LEAVES, RegionMap
 from segmentation.scene import Scene
+from segmentation.sight import FINE, LARGE, USUAL, Sight
 
 
 @dataclass(frozen=True)
 class Segmenter:
     module: str  # Has ``segment(scene, n_leaves)``. Imported on first use, as numba takes a while to load.
     version: int  # Bump when output changes, so that stored maps are made again.
-    model: str | None = None
+    sight: Sight | None = None  # If it needs a model. The module's ``segment`` then takes this too.
+    leaves: int | None = None  # How many, unless a count is asked for. None leaves that to the module.
     static_regions: int | None = None  # How many, if they are the same in every image and need no matching.
     # If set, the module has ``memberships(scene, region_map)``: each pixel's (L, H, W) share in each leaf.
     fuzzy: bool = False
+
+    @property
+    def model(self) -> str | None:
+        return self.sight.model if self.sight else None
+
+    @property
+    def fine(self) -> bool:
+        return bool(self.sight and self.sight.fine)
 
     def _code(self) -> ModuleType:
         return importlib.import_module(f"{__name__}.{self.module}")
@@ -27,7 +37,8 @@ class Segmenter:
         """`n_leaves` is how many regions are wanted. None leaves that to the segmenter."""
         if n_leaves is not None and not 1 <= n_leaves <= MAX_LEAVES:
             raise ValueError(f"the number of regions must be 1 to {MAX_LEAVES}, not {n_leaves}")
-        return self._code().segment(scene, n_leaves)
+        segment, n_leaves = self._code().segment, n_leaves or self.leaves
+        return segment(scene, n_leaves, self.sight) if self.sight else segment(scene, n_leaves)
 
     def describe(self, scene: Scene, region_map: RegionMap, feature: Feature) -> Floats:
         """The feature's (regions, size) vectors. In a fuzzy region every pixel has a say (thesis 7.1)."""
@@ -49,7 +60,9 @@ class _Memberships:
 
 
 SEGMENTERS = {
-    "tree": Segmenter("tree", version=1, model="dinov2-small"),
+    "tree": Segmenter("tree", version=1, sight=USUAL, leaves=16),
+    "tree-large": Segmenter("tree", version=1, sight=LARGE, leaves=32),
+    "tree-fine": Segmenter("tree", version=1, sight=FINE, leaves=64),
     "jseg": Segmenter("jseg", version=1),
     "kmeans": Segmenter("kmeans", version=1),
     "kmeans-fuzzy": Segmenter("kmeans", version=1, fuzzy=True),

@@ -9,24 +9,23 @@ from segmentation.regions import RegionMap
 from segmentation.scene import Scene
 from segmentation.segmenters.merging import boundaries, merge_order
 from segmentation.segmenters.superpixels import label_means, superpixels
+from segmentation.sight import Sight
 
-MODEL = "dinov2-small"
-_DEFAULT_LEAVES = 16
 _SUPERPIXELS = 600
+_FINE_SUPERPIXELS = 2400
 _COLOUR_WEIGHT = 0.008  # Per Lab unit, beside tokens of unit length.
 _LEAST_CONTRAST = 2.0  # In Lab units, so that tokens still decide where colours are equal.
 
 
-def segment(scene: Scene, n_leaves: int | None = None) -> RegionMap:
+def segment(scene: Scene, n_leaves: int, sight: Sight) -> RegionMap:
     """A tree with `n_leaves` connected leaves, or fewer if the image has too few pixels."""
-    n_leaves = _DEFAULT_LEAVES if n_leaves is None else n_leaves
     lab = scene.prepared(lab_planes)
-    labels = superpixels(lab, _SUPERPIXELS)
+    labels = superpixels(lab, _FINE_SUPERPIXELS if sight.fine else _SUPERPIXELS)
     n = int(labels.max()) + 1
     means = label_means(lab, labels, n)
     colours, centroids, sizes = means[:, :3], (means[:, 3:5] + 0.5) / labels.shape, means[:, 5]
 
-    tokens = _unit_tokens_at(scene.tokens(MODEL).last, centroids)
+    tokens = _unit_tokens_at(scene.tokens(*sight).last, centroids)
     vectors = np.hstack([tokens, _COLOUR_WEIGHT * colours])
     pairs, lengths = boundaries(labels, n)
     # Tokens blur a thing into its surroundings. Contrast keeps the boundary on its outline.

@@ -5,13 +5,14 @@ import pytest
 
 from catalog import samples
 from catalog.models import Image
+from catalog.spaces import models_of
 from search.answers import answer
 from search.query import Query
 from segmentation.encoder import Encoders
 from segmentation.presets import PRESETS
 from tests.indexing import import_now, stored_region_map
 
-CLASSIC = [name for name in PRESETS if name not in ("objects", "same")]
+CLASSIC = [name for name in PRESETS if not models_of([name])]
 CAT = [0.2, 0.1, 0.85, 0.95]
 
 

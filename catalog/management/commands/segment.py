@@ -11,7 +11,7 @@ from catalog.management.base import RbirCommand
 from catalog.paths import readable
 from catalog.spaces import encoders
 from segmentation import ree
-from segmentation.decode import DecodeError, decode, encode_jpeg
+from segmentation.decode import DecodeError, encode_jpeg
 from segmentation.scene import Scene
 from segmentation.segmenters import SEGMENTERS
 
@@ -54,10 +54,10 @@ def _refuse_overwrites(files: list[Path], out: Path) -> None:
 
 def _segment(path: Path, out: Path, segmenter: str, regions: int | None) -> None:
     with path.open("rb") as file:
-        pixels = decode(file, max_pixels=settings.MAX_PIXELS).pixels
-    region_map = SEGMENTERS[segmenter].segment(Scene(pixels, encoders(settings.CORES)), regions)
+        scene = Scene.of_file(file, encoders(settings.CORES), settings.MAX_PIXELS)
+        region_map = SEGMENTERS[segmenter].segment(scene, regions)
     out.mkdir(parents=True, exist_ok=True)
     runs, labels, edges = (out / (path.stem + suffix) for suffix in SUFFIXES)
     runs.write_bytes(ree.encode(region_map.labels))
     PIL.Image.fromarray(region_map.labels).save(labels)
-    edges.write_bytes(encode_jpeg(region_map.with_edges(pixels)))
+    edges.write_bytes(encode_jpeg(region_map.with_edges(scene.pixels)))
