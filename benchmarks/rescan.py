@@ -65,8 +65,8 @@ def _build(tree: Path, count: int) -> None:
     from catalog.database import prepare_database
     from catalog.importing import folder_library
     from catalog.models import File, Image, Vectors
+    from catalog.scans.walk import Walk
     from catalog.spaces import spaces_of
-    from catalog.walk import Walk
 
     for number in range(count):
         event = number // FILES_A_FOLDER

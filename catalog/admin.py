@@ -16,7 +16,7 @@ from django.utils.html import format_html
 from catalog import changes, jobs, tags, workers
 from catalog.importing import turn_on
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Tag, Tagging, Vectors
-from catalog.scope import Scope
+from catalog.pages.scope import Scope
 from segmentation.presets import PRESETS
 
 

@@ -8,7 +8,8 @@ from typing import TypeVar
 from django.db import connection, transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from catalog import inheritance, lookups, previews
+from catalog import inheritance, previews
+from catalog.lookups.refreshing import refresh_lookups
 from catalog.models import Change, Counter, File, Image, Job, Library, Vectors
 
 T = TypeVar("T")
@@ -68,7 +69,7 @@ def settle(content_hashes: Iterable[str]) -> Changed:
             image.file_id = file_id
             renamed.append(image)
     Image.objects.bulk_update(renamed, ["file"])
-    lookups.refresh(images)
+    refresh_lookups(images)
     return set(Vectors.objects.filter(image__in=renamed).values_list("space", "image"))
 
 

@@ -12,9 +12,9 @@ from django.template.defaultfilters import filesizeformat
 from catalog import storage
 from catalog.models import File, Space
 from catalog.preset_names import get_preset
+from catalog.scans.survey import Survey
+from catalog.scans.walk import Found
 from catalog.spaces import BLOCKS, map_feature, map_settings, reads_fine_copy
-from catalog.survey import Survey
-from catalog.walk import Found
 from segmentation.features import FEATURES
 from segmentation.jigsaw.settings import SHORT_SIDE, Jigsaw
 

@@ -13,8 +13,8 @@ from django.db.models.functions import Left
 
 from catalog import clock, jobs, media, previews
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors, content_hash
+from catalog.scans.walk import claims_to_be_image, storable
 from catalog.spaces import BLOCKS, encoders, is_current, map_settings
-from catalog.walk import claims_to_be_image, storable
 from segmentation.decode import FINE_SIDE, DecodeError, NotAnImage, count_pages, decode
 from segmentation.features import FEATURES
 from segmentation.fingerprint import fingerprint

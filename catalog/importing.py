@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from catalog import clock, inheritance, jobs, media, relocation, scan_leases, workers
+from catalog import clock, inheritance, jobs, media, workers
 from catalog.changes import (
     changing,
     chunks,
@@ -26,10 +26,11 @@ from catalog.changes import (
 from catalog.estimate import check_room, estimate
 from catalog.models import File, Job, Library
 from catalog.paths import printable, readable
-from catalog.scan_leases import Report
+from catalog.scans import leases, relocation
+from catalog.scans.leases import Report
+from catalog.scans.survey import Pair, Row, Survey, broken_files, lacking_files, survey
+from catalog.scans.walk import Found, Walk, shot_of
 from catalog.spaces import fetch_models, spaces_of
-from catalog.survey import Pair, Row, Survey, broken_files, lacking_files, survey
-from catalog.walk import Found, Walk, shot_of
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -106,8 +107,8 @@ def scan(library: Library, say: Callable[[str], None] = logger.info, holder: str
 
     Raises NoRoom or ModelUnavailable before anything is changed.
     """
-    holder = holder or scan_leases.claim(Library.objects.filter(pk=library.pk))
-    with scan_leases.holding(library, holder) as report:
+    holder = holder or leases.claim(Library.objects.filter(pk=library.pk))
+    with leases.holding(library, holder) as report:
         media.claim()
         library.refresh_from_db()
         presets = list(dict.fromkeys([*library.presets, *library.asked_presets]))

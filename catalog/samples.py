@@ -7,8 +7,8 @@ from django.conf import settings
 
 from catalog.importing import register
 from catalog.models import File, Library
+from catalog.scans.walk import Walk
 from catalog.spaces import is_at_hand, models_of
-from catalog.walk import Walk
 from segmentation.presets import PRESETS
 
 FOLDER = Path(str(files("skimage"))) / "data"

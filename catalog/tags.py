@@ -6,8 +6,8 @@ from functools import cache
 
 from django.db.models import Count, Exists, OuterRef
 
-from catalog import lookups
 from catalog.changes import changing, chunks
+from catalog.lookups.refreshing import refresh_lookups
 from catalog.models import Image, Tag, Tagging
 from catalog.signals import tag_renamed
 
@@ -43,7 +43,7 @@ def add_each(wanted: Mapping[int, Sequence[str]]) -> int:
             held = set(Tagging.objects.filter(image__in=chunk).values_list("image", "tag"))
             new = {(image_id, tag_ids[key_of(name)]) for image_id, name in named} - held
             Tagging.objects.bulk_create(Tagging(image_id=image, tag_id=tag) for image, tag in new)
-            lookups.refresh(images)
+            refresh_lookups(images)
             added += len(new)
     return added
 
@@ -64,7 +64,7 @@ def remove(image_ids: Iterable[int], name: str) -> None:
         with changing():
             Tagging.objects.filter(tag__in=tag, image__in=chunk).delete()
             tag.filter(~Exists(Tagging.objects.filter(tag=OuterRef("pk")))).delete()
-            lookups.refresh(list(Image.objects.filter(pk__in=chunk)))
+            refresh_lookups(list(Image.objects.filter(pk__in=chunk)))
 
 
 def rename(tag: Tag, name: str) -> None:

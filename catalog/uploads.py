@@ -18,8 +18,8 @@ from catalog.changes import changing, forget_samples, settle
 from catalog.importing import turn_on
 from catalog.models import File, Image, Job, Library, content_hash
 from catalog.paths import printable
+from catalog.scans.walk import claims_to_be_image, shot_of, skip_causes
 from catalog.spooling import Unstored
-from catalog.walk import claims_to_be_image, shot_of, skip_causes
 from segmentation.decode import WORKING_SIDE, DecodeError, NotAnImage, Picture, decode
 
 MAX_NAME_LENGTH = 1024

@@ -17,9 +17,10 @@ from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections
 
-from catalog import media, removal, samples, scanning, storage
+from catalog import media, removal, samples, storage
 from catalog.importing import folder_library
 from catalog.outages import patiently
+from catalog.scans import schedule
 from catalog.spaces import fetch_models, indexed_presets
 from catalog.workers import Workers
 from rbir_site import accounts, logs
@@ -34,7 +35,7 @@ OPEN_FILES = 10_240  # The most that macOS gives.
 # Each runs in a thread of its own, with this many seconds between its turns.
 DUTIES: dict[Callable[[], object], float] = {
     catch_up: 0.5,
-    scanning.scan_due: 1,
+    schedule.scan_due: 1,
     upgrade: 60,
     visitors.delete_expired: 600,
     storage.delete_abandoned: 600,
@@ -54,7 +55,7 @@ def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> 
     if library is None:
         samples.add()
     else:
-        scanning.ask(library)
+        schedule.ask(library)
     tempfile.tempdir = str(settings.DATA_DIR)  # waitress spools uploads there, and /tmp may be small.
     _allow_many_files()
     server = waitress.create_server(

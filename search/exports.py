@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from django.utils.text import slugify
 
-from catalog import cells, previews, tags
+from catalog import previews, tags
 from catalog.models import Image
+from catalog.sheets import cells
 from search.results import Result
 from segmentation.decode import encode_jpeg
 

@@ -7,8 +7,8 @@ import numpy as np
 from django.db.models import Aggregate, Exists, OuterRef, TextField
 from django.db.models.functions import Cast
 
+from catalog.lookups.narrowing import narrow
 from catalog.models import Image, Space
-from catalog.narrowing import narrow
 from search.builds import Build
 from search.query import Query
 

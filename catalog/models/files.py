@@ -45,7 +45,7 @@ class Library(models.Model):
     scan_holder = models.CharField(max_length=32, blank=True, editable=False)
     scan_free_at = models.DateTimeField(default=timezone.now, editable=False)
     scanned_at = models.DateTimeField(null=True, editable=False)
-    scan_report = models.JSONField(default=dict, editable=False)  # A `catalog.scan_leases.Report`.
+    scan_report = models.JSONField(default=dict, editable=False)  # A `catalog.scans.leases.Report`.
 
     class Meta:
         verbose_name_plural = "libraries"

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_GET, require_safe
 from catalog import jobs, previews
 from catalog.access import Role, needs
 from catalog.models import Image, Library
-from catalog.scope import MAX_KEYWORDS_LENGTH, Link, Scope
+from catalog.pages.scope import MAX_KEYWORDS_LENGTH, Link, Scope
 
 PAGE_SIZE = 100
 SHELF_SIZE = 500

@@ -8,8 +8,8 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods
 
 from catalog.access import Role, needs
-from catalog.keyword_import import Report, import_keywords
-from catalog.keyword_sheet import SheetError
+from catalog.sheets.reading import SheetError
+from catalog.sheets.tagging import Report, import_keywords
 from catalog.spooling import Unstored
 
 MISSES_SHOWN = 1000

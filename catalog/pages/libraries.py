@@ -11,11 +11,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from catalog import jobs, scanning, workers
+from catalog import jobs, workers
 from catalog.access import Role, needs
 from catalog.models import File, Library
-from catalog.scan_leases import Report
-from catalog.walk import raw_advice
+from catalog.scans import schedule
+from catalog.scans.leases import Report
+from catalog.scans.walk import raw_advice
 from segmentation.presets import PRESETS
 
 
@@ -61,7 +62,7 @@ def libraries(request: HttpRequest) -> HttpResponse:
 @needs(Role.ADMIN)
 @require_POST
 def rescan(request: HttpRequest, library_id: int) -> HttpResponse:
-    scanning.ask(get_object_or_404(Library, pk=library_id, kind=Library.Kind.FOLDER))
+    schedule.ask(get_object_or_404(Library, pk=library_id, kind=Library.Kind.FOLDER))
     return redirect("libraries")
 
 
@@ -82,7 +83,7 @@ def reindex(request: HttpRequest, library_id: int) -> HttpResponse:
 def add_preset(request: HttpRequest, library_id: int) -> HttpResponse:
     library = get_object_or_404(Library, pk=library_id)
     if (preset := request.POST.get("preset", "")) in PRESETS:
-        scanning.ask(library, [preset])
+        schedule.ask(library, [preset])
     else:
         messages.error(request, "Choose a preset to turn on.")
     return redirect("libraries")

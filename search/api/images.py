@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from catalog import models, tags
 from catalog.access import Role
-from catalog.narrowing import narrow
+from catalog.lookups.narrowing import narrow
 from catalog.pages import browsing
 from catalog.preset_names import known_preset, known_segmenter
 from search.api.routing import route

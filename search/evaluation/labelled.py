@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from catalog.paths import readable
-from catalog.walk import Walk
+from catalog.scans.walk import Walk
 from search.evaluation.installation import EvaluationError
 from search.query import Box, explain
 

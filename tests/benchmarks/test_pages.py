@@ -1,6 +1,6 @@
 from benchmarks import replicas
 from benchmarks.pages import Tour
-from catalog import lookups
+from catalog.lookups.refreshing import refresh_lookups
 from catalog.models import File, Image, Job, Keyword, Placement
 from search.catch_up import catch_up
 
@@ -31,5 +31,5 @@ def test_replicas_have_the_rows_that_an_import_would_write(collection):
         return [sorted(model.objects.values_list("pk", flat=True)) for model in (Keyword, Placement)]
 
     written = rows()
-    lookups.refresh(list(Image.objects.all()))
+    refresh_lookups(list(Image.objects.all()))
     assert rows() == written

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from catalog import scanning
+from catalog.scans import schedule
 from tests.catalog.trees import flat, red_and_blue
 from tests.indexing import import_now
 
@@ -12,7 +12,7 @@ def test_a_rescans_outcome_appears_by_itself(page, tmp_path, check_accessibility
     page.goto("/libraries/")
     page.get_by_role("button", name="Rescan").click()
     expect(page.get_by_text("Waiting for a scan")).to_be_visible()
-    scanning.scan_due()
+    schedule.scan_due()
     expect(page.get_by_text("3 files: 1 new")).to_be_visible()
     check_accessibility(page)
     page.get_by_role("link", name="Forget").click()

@@ -4,8 +4,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from catalog import tags, uploads
+from catalog.lookups.narrowing import narrow
 from catalog.models import Image, Job, Library, Tag, Vectors
-from catalog.narrowing import narrow
 from catalog.spaces import presets_of
 from tests.catalog.rows import catalogue
 from tests.indexing import import_now, index_now

@@ -6,13 +6,13 @@ from django.core.management import CommandError, call_command
 from django.db.models import Sum
 from django.db.models.functions import Length
 
-from catalog import scanning
 from catalog.estimate import TYPICAL_MAPS, estimate
 from catalog.importing import folder_library, scan
 from catalog.models import File, Job, Library, RegionMap, Vectors
+from catalog.scans import schedule
+from catalog.scans.survey import survey
+from catalog.scans.walk import Walk
 from catalog.spaces import spaces_of
-from catalog.survey import survey
-from catalog.walk import Walk
 from segmentation.segmenters import SEGMENTERS
 from tests.catalog.trees import counts, flat, red_and_blue
 from tests.indexing import import_now
@@ -91,7 +91,7 @@ def test_a_background_scan_shows_its_refusal_on_the_page(folder, fill_disk, owne
     import_now(folder)
     flat(folder / "new.png", "lime")
     fill_disk()
-    scanning.ask(Library.objects.get())
-    scanning.scan_due()
+    schedule.ask(Library.objects.get())
+    schedule.scan_due()
     assert File.objects.count() == 2
     assert "1000 bytes free" in owner_client.get("/libraries/").text

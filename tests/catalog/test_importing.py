@@ -9,10 +9,11 @@ from random import Random
 import PIL.Image
 import pytest
 
-from catalog import extraction, indexing, jobs, previews, relocation, removal, samples, survey, tags, walk
+from catalog import extraction, indexing, jobs, previews, removal, samples, tags
 from catalog.importing import folder_library, scan
 from catalog.jobs import failed_files
 from catalog.models import File, Image, Job, Library, Vectors
+from catalog.scans import relocation, survey, walk
 from segmentation.decode import DecodeError
 from tests.catalog.trees import counts, flat, red_and_blue, shown, tagged
 from tests.indexing import import_now, index_now

@@ -7,10 +7,11 @@ import PIL.Image
 import pytest
 from django.utils import timezone
 
-from catalog import folders, indexing, inheritance, jobs, removal, tags
+from catalog import indexing, inheritance, jobs, removal, tags
 from catalog.importing import folder_library, scan
+from catalog.lookups import folders
+from catalog.lookups.narrowing import narrow
 from catalog.models import File, Image, Job
-from catalog.narrowing import narrow
 from tests.catalog.trees import shown, tagged
 from tests.indexing import import_now, index_now
 from tests.segmentation.embedding import exif, xmp

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from catalog.keyword_import import import_keywords
-from catalog.keyword_sheet import SheetError
 from catalog.management.base import RbirCommand
 from catalog.paths import printable, readable, typed_path
+from catalog.sheets.reading import SheetError
+from catalog.sheets.tagging import import_keywords
 
 
 class Command(RbirCommand):

@@ -13,8 +13,8 @@ from catalog.models import Library
 from catalog.outages import patiently
 from catalog.paths import printable
 from catalog.preset_names import preset_names
-from catalog.scan_leases import Report
-from catalog.walk import raw_advice
+from catalog.scans.leases import Report
+from catalog.scans.walk import raw_advice
 from search.management.waiting import index_and_wait, summary
 
 

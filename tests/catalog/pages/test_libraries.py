@@ -4,8 +4,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from catalog import scanning, walk
 from catalog.models import File, Image, Job, Library
+from catalog.scans import schedule, walk
 from catalog.spaces import presets_of
 from tests.catalog.trees import flat, red_and_blue
 from tests.indexing import import_now, index_now
@@ -31,7 +31,7 @@ def test_a_rescan_runs_after_the_request_and_shows_its_outcome(folder, owner_cli
     assert "Waiting for a scan" in press(owner_client, "rescan")
     assert File.objects.count() == 2
 
-    scanning.scan_due()
+    schedule.scan_due()
     index_now()
     response = owner_client.get("/libraries/")
     assert response.context["cards"][0].counts == {"indexed": 2, "failed": 1, "missing": 1}
@@ -42,7 +42,7 @@ def test_a_rescan_runs_after_the_request_and_shows_its_outcome(folder, owner_cli
 def test_an_offline_library_says_so_and_is_not_reindexed(folder, owner_client):
     shutil.rmtree(folder)
     press(owner_client, "rescan")
-    scanning.scan_due()
+    schedule.scan_due()
     page = press(owner_client, "reindex")
     assert "Offline" in page
     assert "left out" in page
@@ -59,7 +59,7 @@ def test_turning_a_preset_on(folder, owner_client, kind):
     Library.objects.update(kind=kind)
     assert "Choose a preset" in press(owner_client, "presets", preset="nonesuch")
     assert "the next scan adds static" in press(owner_client, "presets", preset="static")
-    scanning.scan_due()
+    schedule.scan_due()
     index_now()
     assert [set(presets_of(image)) for image in Image.objects.all()] == [{"whole", "static"}] * 2
     assert Library.objects.get().asked_presets == []

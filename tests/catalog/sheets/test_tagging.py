@@ -7,10 +7,11 @@ from django.core.management import CommandError, call_command
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from catalog import cells, keyword_sheet, tags
-from catalog.keyword_import import import_keywords
-from catalog.keyword_sheet import SheetError
-from catalog.narrowing import narrow
+from catalog import tags
+from catalog.lookups.narrowing import narrow
+from catalog.sheets import cells, reading
+from catalog.sheets.reading import SheetError
+from catalog.sheets.tagging import import_keywords
 from search import exports
 from search.results import Result
 from tests.catalog.rows import catalogue
@@ -68,7 +69,7 @@ def test_the_manuals_example_imports(data_dir):
     ],
 )
 def test_a_malformed_sheet_names_its_cause_and_changes_nothing(ids, monkeypatch, data, cause):
-    monkeypatch.setattr(keyword_sheet, "MAX_BYTES", 1000)
+    monkeypatch.setattr(reading, "MAX_BYTES", 1000)
     with pytest.raises(SheetError, match=cause):
         import_keywords(io.BytesIO(data))
     assert tags.names() == []

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import BinaryIO, NamedTuple
 
-from catalog import keyword_sheet, tags
-from catalog.keyword_sheet import Row, Sheet
+from catalog import tags
 from catalog.models import Image
-from catalog.naming import Names
+from catalog.sheets import reading
+from catalog.sheets.file_names import Names
+from catalog.sheets.reading import Row, Sheet
 
 
 class Miss(NamedTuple):
@@ -78,7 +79,7 @@ class _Finder:
 
 def import_keywords(file: BinaryIO) -> Report:
     """Raises SheetError, with nothing changed, if the file is malformed. Tags are only ever added."""
-    sheet = keyword_sheet.read(file)
+    sheet = reading.read(file)
     finder, misses = _Finder(sheet), []
     wanted: dict[int, list[str]] = defaultdict(list)
     for row in sheet.rows:

@@ -10,8 +10,8 @@ from django.db.models import Q
 
 from catalog.changes import chunks
 from catalog.models import File, Image, Library, Space
-from catalog.relocation import holds, sample
-from catalog.walk import Found, shot_of
+from catalog.scans.relocation import holds, sample
+from catalog.scans.walk import Found, shot_of
 
 MANY_FILES = 20  # More new ctimes than this, and on most files, are a chmod or a remount and not edits.
 

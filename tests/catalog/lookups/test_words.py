@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from catalog.words import wanted_by, words_of
+from catalog.lookups.words import wanted_by, words_of
 
 
 def finds(query, text):

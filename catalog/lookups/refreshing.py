@@ -6,12 +6,12 @@ from typing import Any
 
 from django.db.models import Manager
 
-from catalog.folders import places_of
+from catalog.lookups.folders import places_of
+from catalog.lookups.words import words_of
 from catalog.models import File, Image, Keyword, Placement, Tagging
-from catalog.words import words_of
 
 
-def refresh(images: Collection[Image]) -> None:
+def refresh_lookups(images: Collection[Image]) -> None:
     """Call this within `changes.changing`, for a few hundred images at most.
 
     Every file that is present lends its name, so a photo is found by the name of any of its copies.

@@ -5,9 +5,10 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from catalog import changes, importing, scan_leases, scanning, tags
+from catalog import changes, importing, tags
 from catalog.importing import folder_library, scan
 from catalog.models import File, Image, Job, Library
+from catalog.scans import leases, schedule
 from tests.catalog.trees import counts, flat, red_and_blue, shown, tagged
 from tests.indexing import import_now, index_now
 
@@ -21,7 +22,7 @@ def folder(data_dir, tmp_path, settings):
 
 
 def is_picked_up():
-    scanning.scan_due()
+    schedule.scan_due()
     return File.objects.filter(name="new.png").exists()
 
 
@@ -37,29 +38,29 @@ def test_the_schedule(folder, settings, minutes, ago, expected):
 
 
 def test_a_request_gives_one_scan(folder):
-    scanning.ask(Library.objects.get())
+    schedule.ask(Library.objects.get())
     assert is_picked_up()
     scanned_at = Library.objects.get().scanned_at
-    scanning.scan_due()
+    schedule.scan_due()
     assert Library.objects.get().scanned_at == scanned_at
 
 
 def test_a_request_during_a_scan_waits_for_it_and_is_not_lost(folder):
     library = Library.objects.get()
-    with scan_leases.holding(library, scan_leases.claim(Library.objects.all())):
-        scanning.ask(library)
+    with leases.holding(library, leases.claim(Library.objects.all())):
+        schedule.ask(library)
         assert not is_picked_up()
     assert is_picked_up()
 
 
 def test_of_several_servers_one_scans(folder, monkeypatch):
     scans, start = [], threading.Barrier(4)
-    monkeypatch.setattr(scanning, "scan", lambda library, holder: scans.append(holder))
-    scanning.ask(Library.objects.get())
+    monkeypatch.setattr(schedule, "scan", lambda library, holder: scans.append(holder))
+    schedule.ask(Library.objects.get())
 
     def server():
         start.wait()
-        scanning.scan_due()
+        schedule.scan_due()
         connection.close()
 
     threads = [threading.Thread(target=server) for _ in range(4)]
@@ -104,10 +105,10 @@ def test_an_interrupted_scan_resumes_unasked_and_tags_wait_for_it(folder, settin
 
 
 def test_a_scan_that_breaks_says_why_and_is_not_repeated_at_once(folder, monkeypatch):
-    scanning.ask(Library.objects.get())
+    schedule.ask(Library.objects.get())
     with monkeypatch.context() as patch:
         patch.setattr(importing, "survey", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            scanning.scan_due()
+            schedule.scan_due()
     assert Library.objects.get().scan_report["problem"] == "division by zero"
     assert not is_picked_up()

@@ -7,11 +7,12 @@ from datetime import timedelta
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from catalog import clock, scan_leases
+from catalog import clock
 from catalog.estimate import NoRoom
 from catalog.importing import ask_presets, scan
 from catalog.models import Library
 from catalog.paths import printable
+from catalog.scans import leases
 from segmentation.encoder import ModelUnavailable
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def scan_due() -> None:
     """Scan the libraries that are asked for, were interrupted or have waited their time."""
     for library in _due().order_by("-scan_asked", "scan_free_at"):
         # A conditional UPDATE, so that one of several servers gets it.
-        if holder := scan_leases.claim(_due().filter(pk=library.pk)):
+        if holder := leases.claim(_due().filter(pk=library.pk)):
             try:
                 scan(library, holder=holder)
             except (NoRoom, ModelUnavailable) as refusal:  # The Libraries page shows it too.

@@ -2,10 +2,11 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from catalog import folders, tags
+from catalog import tags
 from catalog.changes import set_missing
+from catalog.lookups import folders
+from catalog.lookups.narrowing import narrow
 from catalog.models import File, Tag
-from catalog.narrowing import narrow
 from tests.catalog.rows import catalogue
 
 pytestmark = pytest.mark.usefixtures("data_dir")

@@ -9,8 +9,9 @@ from django.db.models import QuerySet
 from django.http import QueryDict
 from django.urls import reverse
 
-from catalog import folders, tags
-from catalog.narrowing import listed_ids
+from catalog import tags
+from catalog.lookups import folders
+from catalog.lookups.narrowing import listed_ids
 
 MAX_KEYWORDS_LENGTH = 200
 

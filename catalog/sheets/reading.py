@@ -10,7 +10,8 @@ from functools import cache
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
-from catalog import cells, tags
+from catalog import tags
+from catalog.sheets import cells
 
 MAX_BYTES = 64 * 2**20
 MAX_TAGGINGS = 2_000_000

@@ -7,10 +7,10 @@ from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Greatest
 
-from catalog import folders
 from catalog.changes import chunks
+from catalog.lookups import folders
+from catalog.lookups.words import wanted_by
 from catalog.models import Image, Keyword, Tag, Tagging
-from catalog.words import wanted_by
 
 _ALL = 2**62
 # PostgreSQL takes a minute to plan hundreds of joins, and SQLite limits an intersection's length.

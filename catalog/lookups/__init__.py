@@ -1,0 +1,1 @@
+"""Finding images by words, tags, folders and dates, without looking at them."""

@@ -1,0 +1,1 @@
+"""Spreadsheets: their cells, and the import of keywords from them."""
