@@ -61,7 +61,8 @@ def _measure(command: list, rbir: Installation) -> tuple[float, int]:
 def _build(tree: Path, count: int) -> None:
     from django.conf import settings
 
-    from catalog.changes import changing, chunks
+    from catalog.changes import changing
+    from catalog.chunks import chunks
     from catalog.database import prepare_database
     from catalog.importing import folder_library
     from catalog.models import File, Image, Vectors

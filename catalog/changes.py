@@ -1,26 +1,19 @@
 """Keeps images in step with their files, and writes the change log that search follows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 from django.db import connection, transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from catalog import inheritance, previews
+from catalog.chunks import chunks
 from catalog.lookups.refreshing import refresh_lookups
 from catalog.models import Change, Counter, File, Image, Job, Library, Vectors
 
-T = TypeVar("T")
 Changed = set[tuple[int, int]]  # (space id, image id)
 SILENCE_MS = 60_000  # After which PostgreSQL ends a session that holds the counter row.
-
-
-def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
-    """Slices that keep a transaction short and an IN clause within SQLite's limit."""
-    for start in range(0, len(items), size):
-        yield items[start : start + size]
 
 
 @contextmanager

@@ -5,6 +5,7 @@ Every write is made in `changing`. Writers that locked job rows in their own ord
 
 import logging
 import shutil
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -14,9 +15,10 @@ from django.db.models import F, QuerySet, Sum
 from django.db.models.functions import Greatest
 
 from catalog import clock, media
-from catalog.changes import changing, chunks
-from catalog.heartbeat import live_workers
-from catalog.models import Backlog, Batch, Counter, File, Image, Job, Library
+from catalog.changes import changing
+from catalog.chunks import BREATH_SECONDS, chunks
+from catalog.heartbeat import holder_name, live_workers
+from catalog.models import Backlog, Batch, Counter, File, Image, Job, Library, Worker
 
 logger = logging.getLogger(__name__)
 BATCH_SIZE = 8
@@ -60,6 +62,16 @@ def enqueue(
             )
 
 
+def enqueue_idle(file_ids: list[int], priority: Job.Priority) -> None:
+    """Queue the files that have no job. One that is there keeps its priority, its attempts and its worker."""
+    for chunk in chunks(file_ids):
+        idle = File.objects.filter(pk__in=chunk, job=None).values_list("pk", flat=True)
+        if idle.exists():
+            with changing():
+                enqueue(idle, priority)
+            time.sleep(BREATH_SECONDS if len(file_ids) > len(chunk) else 0)
+
+
 def reindex(files: QuerySet[File], preset: str = "") -> tuple[list[int], str]:
     """Queue files to be extracted again, for one preset or all. Search answers from the old vectors.
 
@@ -92,6 +104,7 @@ def set_paused(paused: bool) -> None:
     """Batches that are under way still finish. Resuming also tries at once what has been put off."""
     Counter.objects.filter(pk=Counter.row().pk).update(paused=paused)
     if not paused:
+        Worker.objects.update(shunned=[])
         Job.objects.exclude(pause="").filter(holder="").update(free_at=clock.now(), pause="")
 
 
@@ -104,7 +117,13 @@ def pending() -> bool:
 
 
 def _free() -> QuerySet[Job]:
-    return Job.objects.filter(free_at__lte=clock.now())
+    """For this worker."""
+    return Job.objects.filter(free_at__lte=clock.now()).exclude(file__library__in=_shunned(holder_name()))
+
+
+def _shunned(holder: str) -> list[int]:
+    lately = Worker.objects.filter(name=holder, shunned_at__gt=clock.now() - PAUSE)
+    return lately.values_list("shunned", flat=True).first() or []
 
 
 def has_work() -> bool:
@@ -192,6 +211,19 @@ def pause(affected: QuerySet[Job], holder: str, reason: str) -> None:
     """Put off those of the jobs that are free or the holder's, with no attempt counted."""
     release(affected.filter(holder=holder))
     affected.filter(holder="").update(free_at=clock.now() + PAUSE, pause=reason)
+
+
+@changing()
+def decline(affected: QuerySet[Job], library: Library, holder: str, reason: str) -> None:
+    """The holder cannot do these jobs. That may be its host's fault, so they are put off only if none can."""
+    others = live_workers().filter(fault="").exclude(name=holder).values_list("name", flat=True)
+    shunned = [*_shunned(holder), library.pk]
+    if any(library.pk not in _shunned(name) for name in others):
+        logger.warning("This worker leaves %s to the others. %s", library, reason)
+        Worker.objects.filter(name=holder).update(shunned=shunned, shunned_at=clock.now())
+    else:
+        pause(affected, holder, reason)
+        Worker.objects.update(shunned=[])
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from catalog import jobs, media, previews, workers
-from catalog.changes import changing, chunks, settle
+from catalog.changes import changing, settle
+from catalog.chunks import chunks
 from catalog.models import File, Image, Job, Library, RegionMap, Tag, Tagging, Vectors
 from catalog.spaces import spaces_of
 

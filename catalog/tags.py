@@ -6,7 +6,8 @@ from functools import cache
 
 from django.db.models import Count, Exists, OuterRef
 
-from catalog.changes import changing, chunks
+from catalog.changes import changing
+from catalog.chunks import chunks
 from catalog.lookups.refreshing import refresh_lookups
 from catalog.models import Image, Tag, Tagging
 from catalog.signals import tag_renamed

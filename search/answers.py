@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 
-from catalog.changes import chunks
+from catalog.chunks import chunks
 from catalog.models import Counter, Image
 from catalog.preset_names import get_preset
 from search import dispatch, engine

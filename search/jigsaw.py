@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from catalog.changes import chunks
+from catalog.chunks import chunks
 from catalog.models import Space
 from catalog.spaces import BLOCKS, map_feature, versions_of
 from search import dispatch, engine

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from catalog.changes import changing, chunks
+from catalog.changes import changing
+from catalog.chunks import chunks
 from catalog.models import Counter, Space
 from catalog.spaces import is_outdated
 from search import normalisation

@@ -3,7 +3,8 @@
 from django.db.models import Exists, OuterRef, QuerySet
 
 from catalog import jobs, workers
-from catalog.changes import changing, chunks
+from catalog.changes import changing
+from catalog.chunks import chunks
 from catalog.models import File, Job, Library, RegionMap, Space, Vectors
 from catalog.spaces import is_outdated, space_key, spaces_of
 from search import dispatch

@@ -7,7 +7,7 @@ from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Greatest
 
-from catalog.changes import chunks
+from catalog.chunks import chunks
 from catalog.lookups import folders
 from catalog.lookups.words import wanted_by
 from catalog.models import Image, Keyword, Tag, Tagging

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Manager
 
+from catalog.chunks import chunks
 from catalog.lookups.folders import places_of
 from catalog.lookups.words import words_of
 from catalog.models import File, Image, Keyword, Placement, Tagging
@@ -43,7 +44,7 @@ def _replace(
         for pk, image_id, *values in rows.filter(image__in=images).values_list("pk", "image", *fields)
     }
     stale = [pk for row, pk in stored.items() if row not in wanted]
-    for start in range(0, len(stale), 10_000):
-        rows.filter(pk__in=stale[start : start + 10_000]).delete()
+    for chunk in chunks(stale, 10_000):
+        rows.filter(pk__in=chunk).delete()
     columns = ["image_id", *fields]
     rows.bulk_create(rows.model(**dict(zip(columns, row, strict=True))) for row in wanted - stored.keys())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from catalog.changes import chunks
+from catalog.chunks import chunks
 from catalog.models import File, Image, Library, Space
 from catalog.scans.relocation import holds, sample
 from catalog.scans.walk import Found, shot_of

@@ -12,7 +12,7 @@ from django.db import connection
 from tqdm import tqdm
 
 from catalog import jobs, storage
-from catalog.changes import chunks
+from catalog.chunks import chunks
 from catalog.importing import Import
 from catalog.models import Backlog, Job
 from catalog.outages import patiently

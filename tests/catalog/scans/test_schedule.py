@@ -8,7 +8,7 @@ from django.utils import timezone
 from catalog import changes, importing, tags
 from catalog.importing import folder_library, scan
 from catalog.models import File, Image, Job, Library
-from catalog.scans import leases, schedule
+from catalog.scans import applying, leases, schedule
 from tests.catalog.trees import counts, flat, red_and_blue, shown, tagged
 from tests.indexing import import_now, index_now
 
@@ -92,7 +92,7 @@ def test_an_interrupted_scan_resumes_unasked_and_tags_wait_for_it(folder, settin
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(importing, "_queue_new", interrupted)
+        patch.setattr(applying, "_queue_new", interrupted)
         with pytest.raises(KeyboardInterrupt):
             scan(folder_library(folder, None))
     index_now()
