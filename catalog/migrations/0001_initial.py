@@ -148,6 +148,8 @@ class Migration(migrations.Migration):
                 ),
                 ("seen_at", models.DateTimeField()),
                 ("fault", models.TextField(blank=True, help_text="Why it takes no jobs.")),
+                ("shunned", models.JSONField(default=list)),
+                ("shunned_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
