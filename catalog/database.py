@@ -17,6 +17,7 @@ from filelock import FileLock
 from catalog import snapshots
 
 logger = logging.getLogger(__name__)
+SQLITE_FILE = "metadb.sqlite3"
 MOVED = "metadb-before-move.sqlite3"
 MIGRATION_LOCK = int.from_bytes(b"RBIR")
 NETWORK_FILE_SYSTEMS = {
@@ -69,6 +70,16 @@ def _refuse_moved() -> None:
             )
 
 
+def _refuse_unmoved() -> None:
+    """New tables would hide every photo, and stand in the way of the move."""
+    file = settings.DATA_DIR / SQLITE_FILE
+    if connection.vendor != "sqlite" and file.exists() and file.stat().st_size:
+        raise ImproperlyConfigured(
+            f"The PostgreSQL database is empty, and {file} holds a catalogue. Take it along with "
+            "`rbir move_to_postgresql`, or start afresh with another RBIR_DATA_DIR."
+        )
+
+
 @contextmanager
 def migrating() -> Iterator[None]:
     """One process at a time, of all hosts. The lock goes with its holder."""
@@ -93,6 +104,8 @@ def prepare_database() -> None:
         applied, lacking = migrations_of(database)  # Another process may have been first.
         if applied and lacking and database.vendor == "sqlite":
             _back_up(applied)
+        if not applied:
+            _refuse_unmoved()
         use_write_ahead_log()
         call_command("migrate", verbosity=0)
 

@@ -8,10 +8,8 @@ from typing import BinaryIO
 
 import numpy as np
 from django.conf import settings
-from django.db.models import Q
-from django.db.models.functions import Left
 
-from catalog import clock, jobs, media, previews
+from catalog import media, previews
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Vectors, content_hash
 from catalog.scans.walk import claims_to_be_image, storable
 from catalog.spaces import BLOCKS, encoders, is_current, map_settings
@@ -25,6 +23,10 @@ from segmentation.segmenters import SEGMENTERS
 
 class Paused(Exception):
     """Work cannot go on for now, through no fault of the file."""
+
+    def __init__(self, cause: str, folder: str = "") -> None:
+        super().__init__(cause)
+        self.folder = folder  # If only this part of the library is affected.
 
 
 @dataclass
@@ -65,7 +67,8 @@ def extract(job: Job, spaces: list[Space], on_page: Callable[[], None]) -> Extra
         if file.library.is_offline():
             raise Paused(f"The folder {file.library} is not there. Is its disk or share mounted?") from error
         if share := file.library.unmounted_share(file.path):
-            _put_off(job, share)
+            cause = f"The folder {file.library}/{share} is empty. Is its share mounted?"
+            raise Paused(cause, f"{share}/") from error
         result.refuse(File.Status.UNREADABLE, f"The file cannot be read: {error.strerror}.")
         # Being unreadable says nothing about the content, so what was indexed stays.
         result.content_hash = file.content_hash
@@ -79,15 +82,6 @@ def _pause_for_store(error: OSError) -> None:
         raise Paused(cause) from error
     if settings.STORAGE and not isinstance(error, FileNotFoundError):  # A request that failed.
         raise Paused(media.explain(error)) from error
-
-
-def _put_off(job: Job, share: str) -> None:
-    """Pause the share's jobs alone. The worker no longer holds this one, so it commits nothing for it."""
-    library, prefix = job.file.library, f"{share}/"
-    due = Job.objects.filter(Q(pause="") | Q(free_at__lte=clock.now()), file__library=library)
-    # Not `startswith`, which ignores case on SQLite.
-    inside = due.alias(folder=Left("file__name", len(prefix))).filter(folder=prefix)
-    jobs.pause(inside, job.holder, f"The folder {library}/{share} is empty. Is its share mounted?")
 
 
 def _read(original: BinaryIO, result: Extraction, spaces: list[Space], on_page: Callable[[], None]) -> None:

@@ -4,17 +4,20 @@ import faulthandler
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from typing import Self
+from functools import partial
 
 from django.db import Error, connection
+from django.db.models.functions import Left
 
 from catalog import changes, clock, inheritance, jobs
 from catalog.extraction import Extraction, Page, Paused, extract
 from catalog.heartbeat import holder_name
 from catalog.models import File, Image, Job, RegionMap, Space, Vectors
 from catalog.outages import is_outage
+from catalog.renewal import renewing
 from catalog.spaces import spaces_of
 from segmentation.encoder import ModelUnavailable
 
@@ -37,13 +40,13 @@ def index_batch() -> int:
         return 0
     if not batch:
         return 0
-    with _Lease(holder, batch) as lease:
+    with _holding(holder, batch):
         try:
             started_at = clock.now()
-            done = _extract_batch(holder, batch, lease.advance)
+            done = _extract_batch(holder, batch)
             _commit(holder, done, started_at)
         except Error as error:
-            _put_off(holder, batch, error, lease.advance)
+            _give_back(holder, batch, error)
             return len(batch)
     for extraction in done:
         if extraction.refusal in File.FAILURES:
@@ -61,11 +64,11 @@ def _recover_from(error: Error) -> None:
     time.sleep(RETRY_SECONDS)
 
 
-def _put_off(holder: str, batch: list[Job], error: Error, advance: Callable[[], None]) -> None:
+def _give_back(holder: str, batch: list[Job], error: Error) -> None:
     """Take the batch's attempt back, however long a disk stays full or a database server away."""
     while True:
         _recover_from(error)
-        advance()
+        _advance()
         try:
             with changes.changing():
                 held = Job.objects.filter(pk__in=jobs.still_held(holder, batch))
@@ -78,17 +81,23 @@ def _put_off(holder: str, batch: list[Job], error: Error, advance: Callable[[], 
             error = again
 
 
-def _extract_batch(holder: str, batch: list[Job], advance: Callable[[], None]) -> list[Extraction]:
+def _extract_batch(holder: str, batch: list[Job]) -> list[Extraction]:
     spaces = {library: spaces_of(library.presets) for library in {job.file.library for job in batch}}
     done = []
     for job in batch:
-        advance()
+        _advance()
         try:
-            done.append(_extract(job, spaces[job.file.library], advance))
+            done.append(_extract(job, spaces[job.file.library]))
         except (Paused, ModelUnavailable) as reason:
             # The library's other files would meet the same, and must not keep the workers busy.
             unfinished = Job.objects.exclude(pk__in=[extraction.job.pk for extraction in done])
-            jobs.pause(unfinished.filter(file__library=job.file.library), holder, str(reason))
+            affected = unfinished.filter(file__library=job.file.library)
+            if isinstance(reason, Paused) and reason.folder:
+                # Not `startswith`, which ignores case on SQLite.
+                affected = affected.alias(top=Left("file__name", len(reason.folder))).filter(
+                    top=reason.folder
+                )
+            jobs.decline(affected, job.file.library, holder, str(reason))
             jobs.release(unfinished.filter(holder=holder))
             break
         except Error:
@@ -99,47 +108,33 @@ def _extract_batch(holder: str, batch: list[Job], advance: Callable[[], None]) -
     return done
 
 
-def _extract(job: Job, spaces: list[Space], advance: Callable[[], None]) -> Extraction:
+def _extract(job: Job, spaces: list[Space]) -> Extraction:
     """Only the job's preset is extracted, if the file's content already has all the other spaces."""
     if job.preset and job.file.content_hash:
         own = spaces_of([job.preset])
         images = Image.objects.filter(content_hash=job.file.content_hash, removed_at=None)
         if not any(images.exclude(vectors__space=space).exists() for space in set(spaces) - set(own)):
-            extraction = extract(job, own, advance)
+            extraction = extract(job, own, _advance)
             if extraction.content_hash == job.file.content_hash:
                 return extraction
-    return extract(job, spaces, advance)
+    return extract(job, spaces, _advance)
 
 
-class _Lease(threading.Thread):
-    """Renews a batch's lease while pages advance, and ends the process if one hangs."""
+@contextmanager
+def _holding(holder: str, batch: list[Job]) -> Iterator[None]:
+    """Keep a batch's lease while pages advance."""
+    held = Job.objects.filter(holder=holder, pk__in=[job.pk for job in batch])
+    with renewing(jobs.LEASE, partial(jobs.renew, held)):
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
 
-    def __init__(self, holder: str, batch: list[Job]) -> None:
-        super().__init__(daemon=True)
-        self._held = Job.objects.filter(holder=holder, pk__in=[job.pk for job in batch])
-        self._finished = threading.Event()
 
-    def advance(self) -> None:
-        # Unlike a thread of ours, this works while native code holds the interpreter's lock.
-        faulthandler.dump_traceback_later(STALL_SECONDS, exit=True, file=STDERR)
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        faulthandler.cancel_dump_traceback_later()
-        self._finished.set()
-        self.join()
-
-    def run(self) -> None:
-        while not self._finished.wait(jobs.LEASE.total_seconds() / 4):
-            try:
-                jobs.renew(self._held)
-            except Error as error:
-                logger.warning("Could not renew a lease: %s", error)
-            finally:
-                connection.close()
+def _advance() -> None:
+    """End the process unless this is called again in time."""
+    # Unlike a thread of ours, this works while native code holds the interpreter's lock.
+    faulthandler.dump_traceback_later(STALL_SECONDS, exit=True, file=STDERR)
 
 
 def _commit(holder: str, done: list[Extraction], started_at: datetime) -> None:

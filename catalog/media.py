@@ -38,7 +38,7 @@ def claim() -> None:
     if (_is_in_data_folder() and connection.vendor == "sqlite") or _mark():
         return
     upload = File.objects.filter(library__kind=Library.Kind.UPLOADS, missing=False).last()
-    if upload and not (_is_in_data_folder() or default_storage.exists(upload.stored_name)):
+    if upload and not default_storage.exists(upload.stored_name):
         raise WrongStore("it lacks the photos that were uploaded, so copy the former media folder into it")
     mark = f"rbir-{secrets.token_hex(8)}"
     try:

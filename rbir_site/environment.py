@@ -7,6 +7,7 @@ import re
 import secrets
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -89,8 +90,18 @@ def presets(name: str, default: str) -> list[str]:
         raise ImproperlyConfigured(f"{name}: {error}") from error
 
 
+def server_url(name: str) -> str:
+    try:
+        _ = urlsplit(text(name)).port
+    except ValueError:  # Its message would show a part of the password.
+        raise ImproperlyConfigured(
+            f"{name} is not a URL. In a password, write / as %2F, ? as %3F and # as %23."
+        ) from None
+    return text(name)
+
+
 def database(name: str, sqlite_file: Path) -> dict[str, Any]:
-    url = text(name)
+    url = server_url(name)
     if url and not url.startswith(("postgres://", "postgresql://", "sqlite:///")):
         raise ImproperlyConfigured(f"{name} must look like postgresql://user:password@host/name.")
     config: dict[str, Any] = (

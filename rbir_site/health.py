@@ -53,9 +53,13 @@ def _workers() -> str:
 
 
 def _shards() -> str:
-    in_use = {shard.queue for shard in layout()}
-    answering = {state.queue for state in shard_states() if state.answers} & in_use
-    return OK if answering == in_use else "partial" if answering else "down"
+    """A worker may report to the MetaDB and yet not hear the broker, so each is asked."""
+    from search.shards.calls import Call, Patience
+
+    ready = {state.queue for state in shard_states() if state.answers}
+    call = Call("ping", [], Reports())
+    call.make({shard: {} for shard in layout() if shard.queue in ready}, Patience(1, 1.5))
+    return OK if len(call.answers) == len(layout()) else "partial" if call.answers else "down"
 
 
 class _IndexLag:

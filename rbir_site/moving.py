@@ -5,11 +5,9 @@ from django.core.management import CommandError
 from django.db import DatabaseError, OperationalError, connection
 from django.db.backends.base.base import BaseDatabaseWrapper as Database
 
-from catalog import snapshots
-from catalog.database import MOVED, migrating, migrations_of, prepare_database
+from catalog import media, snapshots
+from catalog.database import MOVED, SQLITE_FILE, migrating, migrations_of, prepare_database
 from catalog.paths import readable
-
-SQLITE_FILE = "metadb.sqlite3"
 
 
 def move_to_postgresql() -> None:
@@ -34,6 +32,7 @@ def move_to_postgresql() -> None:
         # It must not be taken up again by mistake: from now on it is behind the media and the index.
         file.rename(file.with_name(MOVED))
     prepare_database()
+    media.claim()  # Before another host takes its own empty folder for the store.
 
 
 def _shut_others_out(source: Database) -> None:

@@ -21,7 +21,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 DATA_DIR = environment.folder("RBIR_DATA_DIR") or platformdirs.user_data_path("rbir").resolve()
 CACHE_DIR = platformdirs.user_cache_path("rbir")
 MODEL_DIR = environment.folder("RBIR_MODEL_DIR")
-BROKER_URL = environment.text("RBIR_BROKER_URL")
+BROKER_URL = environment.server_url("RBIR_BROKER_URL")
 SHARDS = environment.whole_number("RBIR_SHARDS", 0)
 if SHARDS and urlsplit(BROKER_URL).scheme not in ("redis", "rediss"):
     raise ImproperlyConfigured("RBIR_SHARDS needs Redis as RBIR_BROKER_URL, as in redis://127.0.0.1:6379/0.")

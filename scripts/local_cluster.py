@@ -135,7 +135,9 @@ def main() -> int | str:
         lock.acquire(timeout=0)
     except Timeout:
         if not options.stop:
-            return f"The cluster of {options.data} is running already. To stop it: scripts/cluster --stop"
+            return (
+                f"That cluster is running already. To stop it: scripts/cluster --data {options.data} --stop"
+            )
         with suppress(ProcessLookupError):
             os.kill(int(pid_file.read_text()), signal.SIGTERM)
         with lock:  # It is let go when the last of them has ended.

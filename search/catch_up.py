@@ -17,6 +17,7 @@ from search.builds import Build, Index, all_indexes, delete_files, index_folders
 from search.index import IndexDamaged, VAFile
 from search.models import Statistics
 from search.refit import fresh_statistics
+from search.shards.reports import Reports
 
 logger = logging.getLogger(__name__)
 STEP_IMAGES = 1_000
@@ -114,7 +115,9 @@ def rebuild(index: Index, statistics: Statistics, beside: Build | None = None) -
         if beside:
             follow_log(index, beside)
     index.switch_to(build)
-    index.statistics.filter(pk__lt=statistics.pk).delete()
+    # Shards may still serve an older fit to processes that have RBIR_SHARDS.
+    served = {key for workers in Reports().by_queue.values() for report in workers for key in report.holdings}
+    index.statistics.filter(pk__lt=statistics.pk).exclude(key__in=served).delete()
     logger.info(
         "Built the index %s: %d images in %.1f s.", index, len(build.index), time.monotonic() - started
     )

@@ -68,6 +68,9 @@ class Worker(models.Model):
     driver = models.CharField(max_length=10, choices=Driver)
     seen_at = models.DateTimeField()
     fault = models.TextField(blank=True, help_text="Why it takes no jobs.")
+    # The ids of the libraries that it could not work on, and leaves to other workers for a while.
+    shunned = models.JSONField(default=list)
+    shunned_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.name

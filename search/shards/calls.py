@@ -130,7 +130,8 @@ class Call:
             if not holders and not awaited.takers:
                 self._give_up(shard, "it is still building" if alive else "it has no worker")
             elif now - self._started > limit:
-                _suspected_until[shard] = now + SUSPICION_SECONDS
+                if awaited.patience.to_answer == USUAL.to_answer:  # Or a slow one would never be cleared.
+                    _suspected_until[shard] = now + SUSPICION_SECONDS
                 self._give_up(shard, f"it did not answer in {limit:.2g} s")
             elif not awaited.takers and now - awaited.sent_at > RESEND_SECONDS:
                 awaited.sent_at = now

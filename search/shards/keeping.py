@@ -116,6 +116,8 @@ class Keeper:
             warm_up(indexed_presets() or settings.PRESETS)
             self._is_warm = True
         folders = set(_folder_of(self.shard).glob("*"))  # First, as a replica may be making another.
+        if folders and not Statistics.objects.exists():
+            raise IndexDamaged("the MetaDB is empty, so the files are kept. See RBIR_DATABASE_URL.")
         self._indexes = {
             fit.key.hex: ShardIndex(**vars(index), shard=self.shard, fit=fit)
             for index in all_indexes()

@@ -53,6 +53,7 @@ def _run(plan: engine.Plan) -> tuple[object, ...]:
 
 
 _OPERATIONS: dict[str, Callable[..., object]] = {
+    "ping": lambda: None,
     "run": _run,
     "nearest_rows": engine.nearest_rows,
     "held": lambda indexes: wire.Ids.of(dispatch.held_here(indexes)),

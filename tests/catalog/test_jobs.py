@@ -123,6 +123,18 @@ def test_an_unmounted_share_pauses_work_and_counts_no_attempt(queued, tmp_path):
     assert jobs.progress() == jobs.Progress(images=3, waiting=0, failed=0, pause="", no_worker=False)
 
 
+def test_a_host_without_the_share_leaves_the_library_to_the_others(queued, tmp_path):
+    for name in (heartbeat.holder_name(), "other:1"):
+        heartbeat.beat(name, Worker.Driver.CELERY)
+    queued.rename(tmp_path / "away")
+    index_now()
+    assert not jobs.has_work()
+    assert list(Job.objects.values_list("attempts", "holder", "pause")) == [(0, "", "")] * 3
+
+    jobs.decline(Job.objects.all(), File.objects.first().library, "other:1", "Nor can I.")
+    assert jobs.progress().pause == "Nor can I."
+
+
 def test_a_full_disk_pauses_work_and_blames_no_file(queued, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -66,7 +66,8 @@ def test_a_move_keeps_every_row_and_answer_and_needs_no_originals(tmp_path):
     for name in ("chelsea.png", "coffee.png", "rocket.jpg"):
         shutil.copy(samples.FOLDER / name, tmp_path / "photos")
     before = Installation(tmp_path, RBIR_DATABASE_URL="")
-    after = Installation(tmp_path, RBIR_DATABASE_URL=postgresql_url(tmp_path))
+    url = postgresql_url(tmp_path)
+    after = Installation(tmp_path, RBIR_DATABASE_URL=url)
     succeeded(before.run("reindex", "--resume"))
     succeeded(before.run("shell", "-c", FILL))
     shutil.rmtree(tmp_path / "photos")
@@ -76,7 +77,10 @@ def test_a_move_keeps_every_row_and_answer_and_needs_no_originals(tmp_path):
     with closing(sqlite3.connect(before.data_dir / "metadb.sqlite3")) as running:
         running.execute("SELECT * FROM catalog_tag").fetchall()
         assert "Stop RBIR" in after.run("move_to_postgresql").stderr
+    assert "move_to_postgresql" in after.run("check_index").stderr
     assert "4 photos" in succeeded(after.run("move_to_postgresql"))
+    other_host = Installation(tmp_path, RBIR_DATABASE_URL=url, RBIR_DATA_DIR=str(tmp_path / "other"))
+    assert "not this installation's media store" in other_host.run("backup", "backup").stderr
 
     assert state(after) == expected
     succeeded(after.run("shell", "-c", GO_ON))

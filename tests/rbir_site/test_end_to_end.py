@@ -94,6 +94,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path, photos):
         ({"RBIR_WORKERS": "many"}, "RBIR_WORKERS must be a whole number"),
         ({"RBIR_PRESETS": "object"}, "no preset 'object'"),
         ({"RBIR_DATABASE_URL": "metadb.sqlite3"}, "RBIR_DATABASE_URL"),
+        ({"RBIR_BROKER_URL": "redis://:pass/word@127.0.0.1"}, "write / as %2F"),
         ({"RBIR_DATA_DIR": os.devnull}, "Set RBIR_DATA_DIR"),
     ],
 )

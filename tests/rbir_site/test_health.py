@@ -104,7 +104,4 @@ def test_a_shard_without_a_worker_is_named_on_the_status_page(monitor, owner_cli
     settings.SHARDS = 2
     assert unwell(monitor) == {"shards": "down"}
     file_report(Shard(1, 2), Report("here:2", {}, ""))
-    assert unwell(monitor) == {"shards": "partial"}
     assert re.search(r"shard-2-of-2 .*Down", owner_client.get("/status/").text)
-    file_report(Shard(2, 2), Report("here:3", {}, ""))
-    assert unwell(monitor) == {}

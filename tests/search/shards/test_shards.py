@@ -19,6 +19,7 @@ from catalog import changes
 from catalog.importing import folder_library, scan
 from catalog.indexing import index_batch
 from catalog.models import File, Image, Vectors
+from rbir_site import health
 from search import address, dispatch
 from search.answers import answer
 from search.builds import all_indexes
@@ -235,9 +236,15 @@ def test_missing_shards_are_named_everywhere(shards, photos, owner_client, monke
     assert b"partial" not in owner_client.get(address.results_url(query)).content
     others = [result.image for result in whole.results if shard_of(result.image) != 2]
 
+    assert health._shards() == "ok"
+
     with stopped(shards.workers["two"]):
         found = answer(query)
         assert (found.partial, found.missing_shards) == (True, [2])
+        suspected = dict(calls._suspected_until)
+        assert answer(query).partial
+        assert health._shards() == "partial"
+        assert calls._suspected_until == suspected  # Or a shard that is merely slow would never be cleared.
         assert [result.image for result in found.results] == others
         assert found.stats["unindexed"] == len(ids) - len(others)
         assert list(calls._suspected_until) == [(2, 3)]
