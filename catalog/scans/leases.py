@@ -5,19 +5,19 @@ Two scans of one folder do no harm. The lease only spares the work, and shows th
 
 import logging
 import secrets
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 
-from django.db import Error, connection
+from django.db import Error
 from django.db.models import QuerySet
 
 from catalog import clock
 from catalog.models import Library
 from catalog.paths import readable
+from catalog.renewal import renewing
 
 logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=15)
@@ -57,34 +57,19 @@ def claim(libraries: QuerySet[Library]) -> str:
 def holding(library: Library, holder: str) -> Iterator[Report]:
     """Keep the lease, and store the report at the end. An interrupted scan stays due."""
     ours = Library.objects.filter(pk=library.pk, scan_holder=holder)
-    report, finished, started = Report(), threading.Event(), time.monotonic()
-    heartbeat = threading.Thread(target=_renew, args=[ours, finished], daemon=True)
-    heartbeat.start()
-    try:
-        yield report
-    except Error:  # It passes, so the scan is tried again when the lease has run out.
-        raise
-    except Exception as error:
-        _finish(ours, Report(problem=readable(str(error) or repr(error))))
-        raise
-    else:
+    report, started = Report(), time.monotonic()
+    with renewing(LEASE, lambda: ours.update(scan_free_at=clock.now() + LEASE)):
+        try:
+            yield report
+        except Error:  # It passes, so the scan is tried again when the lease has run out.
+            raise
+        except Exception as error:
+            _finish(ours, Report(problem=readable(str(error) or repr(error))))
+            raise
         _finish(ours, report)
-        logger.info("Scanned %s in %.1f s: %s", library, time.monotonic() - started, report.outcome())
-    finally:
-        finished.set()
-        heartbeat.join()
+    logger.info("Scanned %s in %.1f s: %s", library, time.monotonic() - started, report.outcome())
 
 
 def _finish(ours: QuerySet[Library], report: Report) -> None:
     now = clock.now()
     ours.update(scan_holder="", scan_free_at=now, scanned_at=now, scan_report=asdict(report))
-
-
-def _renew(ours: QuerySet[Library], finished: threading.Event) -> None:
-    while not finished.wait(LEASE.total_seconds() / 3):
-        try:
-            ours.update(scan_free_at=clock.now() + LEASE)
-        except Error as error:
-            logger.warning("Could not renew a scan's lease: %s", error)
-        finally:
-            connection.close()
