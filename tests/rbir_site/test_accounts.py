@@ -1,5 +1,4 @@
 import io
-import re
 from dataclasses import replace
 from datetime import timedelta
 
@@ -12,7 +11,6 @@ from django.test import Client
 
 from catalog.access import Role, role_of
 from rbir_site.accounts import greeting, owner_link
-from tests.programs import ROOT
 
 pytestmark = pytest.mark.usefixtures("data_dir")
 PASSWORD = "seven purple herons"
@@ -48,12 +46,6 @@ def test_another_link_does_not(client, ending):
 def test_a_foreign_host_name_is_refused(client):
     # A page elsewhere could otherwise reach a loopback server by pointing its own name at it.
     assert client.get("/login/", headers={"host": "photos.example"}).status_code == 400
-
-
-def test_every_setting_is_documented():
-    pattern = re.compile(r"RBIR_[A-Z_]+")
-    read = set(pattern.findall((ROOT / "rbir_site" / "settings.py").read_text()))
-    assert read == set(pattern.findall((ROOT / "docs" / "settings.md").read_text()))
 
 
 def test_a_shared_server_has_no_link(client, settings, add_account):

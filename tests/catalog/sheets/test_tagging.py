@@ -51,7 +51,7 @@ def test_sheets_as_people_save_them_give_the_same_tags(ids, text):
 
 def test_the_manuals_example_imports(data_dir):
     ids = catalogue("2024/Rome/IMG_0412.jpg", "2023/beach.jpg")
-    imported((ROOT / "docs" / "keywords.md").read_text().split("```")[1].removeprefix("csv"))
+    imported((ROOT / "docs" / "formats.md").read_text().split("```csv")[1].split("```")[0])
     assert list(tags.of(ids).values()) == [["fountain", "night"], ["Anna", "dog"]]
 
 
