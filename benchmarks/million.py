@@ -31,7 +31,7 @@ SIZES = 10_000, 100_000, 1_000_000
 K, QUERIES, CHECKED, CHANGES = 20, 21, 2, 9
 HELD_OUT = 10  # One photo in so many is kept out of the index, to give queries.
 _SPARE_BYTES = 2e9  # `reorganize` writes a segment before it removes the old one.
-_IMAGES_AT_ONCE = 64
+_IMAGES_AT_ONCE = 8
 
 Queries = dict[str, NDArray[np.float32]]  # (queries, 1, dim) of each kind.
 Row = list[object]
@@ -176,9 +176,10 @@ def check_answers(index: DynRegFile, queries: NDArray[np.float32]) -> None:
     parts = queries[:, 0].astype(np.float64)
 
     def nearest_regions(vectors: list[NDArray]) -> NDArray[np.float64]:
-        rows = np.concatenate(vectors, dtype=np.float64)
-        squares = np.einsum("rd,rd->r", rows, rows)[:, None] - 2 * np.dot(rows, parts.T) + (parts**2).sum(1)
-        return np.sqrt(squares.reshape(len(vectors), TREE_REGIONS, -1).min(axis=1))
+        # A product for each image is too small for BLAS's threads, which crawl when the cores are shared.
+        images = np.array(vectors, np.float64)
+        squares = np.vecdot(images, images)[..., None] - 2 * (images @ parts.T) + np.vecdot(parts, parts)
+        return np.sqrt(squares.min(axis=1))
 
     oids, distances, entries = [], [], iter(index)
     while some := list(itertools.islice(entries, _IMAGES_AT_ONCE)):
