@@ -5,7 +5,6 @@ Every write is made in `changing`. Writers that locked job rows in their own ord
 
 import logging
 import shutil
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,7 +15,7 @@ from django.db.models.functions import Greatest
 
 from catalog import clock, media
 from catalog.changes import changing
-from catalog.chunks import BREATH_SECONDS, chunks
+from catalog.chunks import chunks
 from catalog.heartbeat import holder_name, live_workers
 from catalog.models import Backlog, Batch, Counter, File, Image, Job, Library, Worker
 
@@ -69,7 +68,6 @@ def enqueue_idle(file_ids: list[int], priority: Job.Priority) -> None:
         if idle.exists():
             with changing():
                 enqueue(idle, priority)
-            time.sleep(BREATH_SECONDS if len(file_ids) > len(chunk) else 0)
 
 
 def reindex(files: QuerySet[File], preset: str = "") -> tuple[list[int], str]:

@@ -97,5 +97,5 @@ def _preset_counts(images: int) -> list[PresetCount]:
 
 def _extracted(space: Space) -> int:
     """All less the hidden, since a join would visit every image."""
-    hidden = Image.objects.filter(file=None).values("pk")
+    hidden = Image.objects.hidden().values("pk")
     return space.vectors.count() - space.vectors.filter(image__in=hidden).count()

@@ -89,8 +89,7 @@ def delete(tag: Tag) -> None:
 
 def counts() -> list[tuple[str, int]]:
     """Each tag that a visible image has, and how many have it."""
-    shown = Tagging.objects.exclude(image__in=Image.objects.filter(file=None))
-    images = dict(shown.values_list("tag").annotate(Count("image")))
+    images = dict(Tagging.objects.visible().values_list("tag").annotate(Count("image")))
     known = Tag.objects.order_by("key").values_list("pk", "name")
     return [(name, images[pk]) for pk, name in known if pk in images]
 

@@ -42,7 +42,7 @@ def narrow(
     }
     images = Image.objects.visible().alias(side=Greatest("width", "height"))
     images = images.filter(**{lookup: limit for lookup, limit in limits.items() if limit is not None})
-    for some in chunks(_holders(keywords, tags, folder), _AT_ONCE):
+    for some in chunks(_id_sets(keywords, tags, folder), _AT_ONCE):
         images = images.filter(pk__in=_in_all(some) if len(some) > 1 else some[0])
     return images
 
@@ -51,24 +51,24 @@ def listed_ids(
     *, keywords: str, tags: Sequence[str], folder: str, after: int, newest: int | None
 ) -> QuerySet:
     """The ids of what `narrow` gives, newest first. Few enough words are looked up in their indexes alone."""
-    holders = [rows.filter(number__gt=after) for rows in _holders(keywords, tags, folder)]
-    if not 0 < len(holders) <= _AT_ONCE:
+    id_sets = [rows.filter(number__gt=after) for rows in _id_sets(keywords, tags, folder)]
+    if not 0 < len(id_sets) <= _AT_ONCE:
         images = narrow(keywords=keywords, tags=tags, folder=folder, newest=newest).filter(pk__gt=after)
         return images.order_by("-pk").values_list("pk", flat=True)
-    return _in_all([rows.filter(number__lte=newest or _ALL) for rows in holders])
+    return _in_all([rows.filter(number__lte=newest or _ALL) for rows in id_sets])
 
 
-def _holders(keywords: str, tags: Iterable[str], folder: str) -> list[QuerySet]:
+def _id_sets(keywords: str, tags: Iterable[str], folder: str) -> list[QuerySet]:
     """For each condition, the ids of the visible images that meet it."""
-    holders = [_with_word(first, last) for first, last in sorted(wanted_by(keywords))]
-    if keywords.strip() and not holders:
-        holders.append(_numbers(Keyword.objects.none()))
-    shown = Tagging.objects.exclude(image__in=Image.objects.filter(file=None))
+    id_sets = [_with_word(first, last) for first, last in sorted(wanted_by(keywords))]
+    if keywords.strip() and not id_sets:
+        id_sets.append(_numbers(Keyword.objects.none()))
     for name in tags:
-        holders.append(_numbers(shown.filter(tag=Tag.objects.filter(key=Tag.key_of(name)).values("pk")[:1])))
+        tag = Tag.objects.filter(key=Tag.key_of(name)).values("pk")[:1]
+        id_sets.append(_numbers(Tagging.objects.visible().filter(tag=tag)))
     if folders.steps(folder):
-        holders.append(_numbers(folders.placed_in(folder)))
-    return holders
+        id_sets.append(_numbers(folders.placed_in(folder)))
+    return id_sets
 
 
 def _with_word(first: bytes, last: bytes) -> QuerySet:
@@ -82,7 +82,7 @@ def _numbers(rows: QuerySet, image_id: Combinable | None = None) -> QuerySet:
     return rows.annotate(number=image_id or F("image_id")).values_list("number", flat=True)
 
 
-def _in_all(holders: Sequence[QuerySet]) -> QuerySet:
+def _in_all(id_sets: Sequence[QuerySet]) -> QuerySet:
     """In order, SQLite merges the indexes, in a quarter of the time. The slice keeps a subquery's order."""
-    first, *others = holders
+    first, *others = id_sets
     return (first.intersection(*others) if others else first.distinct()).order_by("-number")[:_ALL]

@@ -12,6 +12,7 @@ from django.core.files.storage import default_storage
 from django.db import models
 from django.utils import timezone
 
+from catalog import clock
 from catalog.paths import PathField, readable
 
 
@@ -53,18 +54,13 @@ class Library(models.Model):
     def __str__(self) -> str:
         return readable(self.root) if self.kind == self.Kind.FOLDER else self.get_kind_display()
 
-    def add_presets(self, presets: Iterable[str]) -> bool:
-        """Returns whether any was new."""
-        grown = list(dict.fromkeys([*self.presets, *presets]))
-        if grown == self.presets:
-            return False
-        self.presets = grown
+    def add_presets(self, presets: Iterable[str]) -> None:
+        self.presets = list(dict.fromkeys([*self.presets, *presets]))
         self.save(update_fields=["presets"])
-        return True
 
     @property
     def is_scanning(self) -> bool:
-        return bool(self.scan_holder) and self.scan_free_at > timezone.now()
+        return bool(self.scan_holder) and self.scan_free_at > clock.now()
 
     def is_offline(self) -> bool:
         """Whether the folder is gone or bare, as the mount point of an unmounted share is."""

@@ -12,6 +12,9 @@ class ImageQuerySet(models.QuerySet["Image"]):
     def visible(self) -> Self:
         return self.filter(file__isnull=False)
 
+    def hidden(self) -> Self:
+        return self.filter(file=None)
+
 
 class Image(models.Model):
     """One page of one content, however many files hold it."""
@@ -60,9 +63,17 @@ class Tag(models.Model):
         return " ".join(unicodedata.normalize("NFD", name).casefold().split()).encode(errors="replace")
 
 
+class TaggingQuerySet(models.QuerySet["Tagging"]):
+    def visible(self) -> Self:
+        """All less those of hidden images, since a join would visit every image."""
+        return self.exclude(image__in=Image.objects.hidden())
+
+
 class Tagging(models.Model):
     tag = models.ForeignKey(Tag, models.CASCADE, related_name="taggings", db_index=False)
     image = models.ForeignKey(Image, models.CASCADE, related_name="taggings")
+
+    objects = TaggingQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tag", "image"], name="one_tagging_per_image")]

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from catalog import clock, inheritance, jobs, workers
 from catalog.changes import changing, forget_files, forget_samples, set_missing, settle
-from catalog.chunks import chunks, in_turns
+from catalog.chunks import chunks
 from catalog.models import File, Job, Library
 from catalog.paths import readable
 from catalog.scans.leases import Report
@@ -53,16 +53,16 @@ def apply(library: Library, plan: Survey) -> Import:
         jobs.enqueue_idle(file_ids, priority)
         result.queued += file_ids
     set_missing(plan.returned, False)
-    for rows in in_turns(plan.displaced):
+    for rows in chunks(plan.displaced):
         _park(rows)
     # Before anything arrives, so that a worker can tell a move from a copy. The relieved go with their heirs.
     set_missing({row.pk for row in plan.gone} - {row.pk for row in plan.relieved.values()}, True)
-    for pairs in in_turns(plan.restamped):
+    for pairs in chunks(plan.restamped):
         _restamp(library, pairs)
     result.twins = _tell_overlapping(library, plan, seen_at)
-    for pairs in in_turns(plan.moved + plan.changed):
+    for pairs in chunks(plan.moved + plan.changed):
         result.queued += _queue_changed(library, pairs, plan.relieved, seen_at)
-    for items in in_turns(plan.new):
+    for items in chunks(plan.new):
         result.queued += _queue_new(library, items, plan.relieved)
         workers.wake()
     result.queued += result.twins

@@ -45,6 +45,13 @@ def test_a_request_gives_one_scan(folder):
     assert Library.objects.get().scanned_at == scanned_at
 
 
+def test_a_scan_is_judged_by_the_clock_that_wrote_its_lease(folder, monkeypatch):
+    behind = timezone.now() - timedelta(hours=1)
+    monkeypatch.setattr("catalog.clock.now", lambda: behind)
+    leases.claim(Library.objects.all())
+    assert Library.objects.get().is_scanning
+
+
 def test_a_request_during_a_scan_waits_for_it_and_is_not_lost(folder):
     library = Library.objects.get()
     with leases.holding(library, leases.claim(Library.objects.all())):
