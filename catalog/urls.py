@@ -1,4 +1,4 @@
-from catalog.pages import browsing, curating, keywords, libraries, removing, status, uploading
+from catalog.pages import browsing, keywords, libraries, previewing, removing, status, tagging, uploading
 
-_pages = (browsing, curating, keywords, libraries, removing, status, uploading)
+_pages = (browsing, keywords, libraries, previewing, removing, status, tagging, uploading)
 urlpatterns = [pattern for page in _pages for pattern in page.urlpatterns]

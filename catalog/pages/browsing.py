@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable
 
 from django.core.exceptions import BadRequest
 from django.core.paginator import Paginator
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.urls import path
-from django.utils.cache import add_never_cache_headers, patch_cache_control
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_safe
 
-from catalog import jobs, previews
+from catalog import jobs
 from catalog.access import Role, needs
 from catalog.models import Image, Library
 from catalog.pages.scope import MAX_KEYWORDS_LENGTH, Link, Scope
@@ -20,7 +19,6 @@ from catalog.pages.scope import MAX_KEYWORDS_LENGTH, Link, Scope
 PAGE_SIZE = 100
 SHELF_SIZE = 500
 CHIPS = 8  # Folders and tags above the photos.
-YEAR_SECONDS = 365 * 24 * 3600
 
 
 def _number(request: HttpRequest, name: str) -> int | None:
@@ -127,30 +125,9 @@ def progress(request: HttpRequest) -> HttpResponse:
     )
 
 
-@needs(Role.PUBLIC)
-@require_safe
-def preview(request: HttpRequest, image_id: int, stamp: str, size: str) -> FileResponse:
-    image = get_object_or_404(Image.objects.visible(), pk=image_id)
-    if size not in previews.SIDES or not image.content_hash.startswith(stamp):
-        raise Http404
-    # The small preview outlives an offline original. As a stand-in it must not be kept.
-    for served in dict.fromkeys([size, "small"]):
-        try:
-            response = FileResponse(previews.open_preview(image, served), content_type="image/jpeg")
-        except previews.PreviewUnavailable:
-            continue
-        if served == size:
-            patch_cache_control(response, private=True, max_age=YEAR_SECONDS, immutable=True)
-        else:
-            add_never_cache_headers(response)
-        return response
-    raise Http404
-
-
 urlpatterns = [
     path("", browse, name="browse"),
     path("folders/", list_folders, name="folders"),
     path("tags/", list_tags, name="tags"),
     path("progress/", progress, name="progress"),
-    path("previews/<int:image_id>/<slug:stamp>/<slug:size>.jpg", preview, name="preview"),
 ]

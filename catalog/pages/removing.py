@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST, require_safe
 from catalog import previews, removal
 from catalog.access import Role, needs
 from catalog.models import File, Image, Library
-from catalog.pages.curating import posted_ids, way_back
+from catalog.pages.posted import posted_ids, way_back
 from catalog.redirects import redirect_to
 
 PAGE_SIZE = 50

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from catalog import models, tags
 from catalog.access import Role
 from catalog.lookups.narrowing import narrow
-from catalog.pages import browsing
+from catalog.pages import previewing
 from catalog.preset_names import known_preset, known_segmenter
 from search.api.routing import route
 from search.planning import segmenter_of
@@ -125,7 +125,7 @@ def get_preview(
 ) -> HttpResponseBase:
     """An upright JPEG without metadata. While the original is offline, the small one stands in."""
     require_visible([image_id])
-    response = browsing.preview(request, image_id=image_id, stamp="", size=parameters.size)
+    response = previewing.preview(request, image_id=image_id, stamp="", size=parameters.size)
     response["Cache-Control"] = (
         "private, no-cache"  # Unlike a page's, this address does not name the content.
     )

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from catalog import previews
 from catalog.access import Role, needs
 from catalog.models import Image
-from catalog.pages.browsing import YEAR_SECONDS
+from catalog.pages.previewing import YEAR_SECONDS
 from catalog.templatetags.photos import preview_url
 from search import address, outlines, visitors
 from search.answers import answer
@@ -52,7 +52,7 @@ def _pair(match: Match, shown: ShownReference, hit: Hit) -> Pair:
     if match.frame is None:  # Jigsaw's one match is for all the parts.
         parts = [(parts or shown.source.everything())[match.part]]
     start = outlines.anchor(shown.source.joint_weights(parts) > outlines.EDGE_WEIGHT)
-    if hit.region_map:
+    if hit.region_map and not match.transform:
         end = outlines.anchor(hit.region_map.mask([match.region]))
     else:
         x, y = np.reshape(match.box, (2, 2)).mean(axis=0) * [hit.photo.width, hit.photo.height]

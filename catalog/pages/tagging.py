@@ -7,20 +7,8 @@ from django.views.decorators.http import require_POST
 
 from catalog import tags
 from catalog.access import Role, needs
-from catalog.redirects import is_ours, redirect_to
-
-
-def posted_ids(request: HttpRequest) -> list[int]:
-    """One field may list many, since Django refuses a form of more than 1,000 fields."""
-    ids = " ".join(request.POST.getlist("images")).replace(",", " ").split()
-    if not ids or not all(text.isdecimal() and len(text) < 19 for text in ids):
-        raise ValueError("Choose at least one photo.")
-    return list(map(int, ids))
-
-
-def way_back(request: HttpRequest) -> str:
-    back = request.POST.get("next", "")
-    return back if is_ours(back) else "/"
+from catalog.pages.posted import posted_ids, way_back
+from catalog.redirects import redirect_to
 
 
 @needs(Role.EDITOR)
