@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from django.conf import settings
 from catalog.chunks import chunks
 from catalog.models import Counter, Image
 from catalog.preset_names import get_preset
-from search import dispatch, engine
+from search import dispatch, engine, second_pass
 from search.feedback import refine
 from search.generations import Generation, search_all
 from search.index import IndexDamaged
@@ -21,6 +22,7 @@ from search.planning import Planned, default_preset, plan_query
 from search.query import JIGSAW_KEYS, MAX_K, Query, QueryError, refuse_keys
 from search.results import Answer, Found, Hit, Match, Result, unanswered
 from search.scores import CORRESPONDENCES
+from segmentation.features import FEATURES
 from segmentation.fingerprint import first_of_each_kind
 from segmentation.presets import Preset
 
@@ -101,21 +103,48 @@ def _find_regions(query: Query, preset: Preset, generation: Generation[Need]) ->
     started = time.perf_counter()
     planned = plan_query(query, preset, generation)
     plan = planned.plan
-    if query.feedback.right or query.feedback.wrong:
+    if is_marked := query.feedback.right or query.feedback.wrong:
         plan = refine(plan, _shown(query.feedback.right), _shown(query.feedback.wrong))
         plan = replace(plan, exclude=[*plan.exclude, *query.feedback.wrong])
-    described = time.perf_counter()
-    ranking = dispatch.run(plan)
-    seconds = {"describe_ms": described - started, "search_ms": time.perf_counter() - described}
-    hits = [Hit(hit.oid, hit.distance, place) for place, hit in enumerate(ranking)]
-    times = {stage: round(1000 * value, 2) for stage, value in seconds.items()}
+    describe_ms = round(1000 * (time.perf_counter() - started), 2)
+    if query.second_pass and not is_marked and second_pass.applies_to(planned):  # Marks teach better.
+        return _with_own_distances(_run(planned, describe_ms, plan, partial(second_pass.run, planned.absent)))
+    run = partial(_run, planned, describe_ms)
+    features = [FEATURES[measure.space.feature] for own in planned.measures for measure in own]
+    if query.second_pass and all(feature.verifies for feature in features):
+        from search.verifying import verified  # Loaded only by those who use it.
+
+        return verified(query, plan, [*planned.absent, *query.feedback.wrong], run)
+    return run(plan)
+
+
+def _run(
+    planned: Planned,
+    describe_ms: float,
+    plan: engine.Plan,
+    search: Callable[[engine.Plan], engine.Ranking] | None = None,
+) -> Found:
+    started = time.perf_counter()
+    ranking = (search or dispatch.run)(plan)
+    times = {"describe_ms": describe_ms, "search_ms": round(1000 * (time.perf_counter() - started), 2)}
     return Found(
-        hits,
+        [Hit(hit.oid, hit.distance, place) for place, hit in enumerate(ranking)],
         lambda hit: _matches(ranking[hit.place], planned),
         planned.mean_distance,
         vars(ranking.stats) | times,
         planned.gap,
     )
+
+
+def _with_own_distances(found: Found) -> Found:
+    """The second pass rescales a hit's distance, which is also that of its one match."""
+
+    def matches(hit: Hit) -> list[Match]:
+        [match] = found.matches(hit)
+        features = dict.fromkeys(match.features, hit.distance)
+        return [match.model_copy(update={"distance": hit.distance, "features": features})]
+
+    return found._replace(matches=matches)
 
 
 def _shown(images: list[int]) -> list[int]:

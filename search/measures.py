@@ -121,8 +121,6 @@ def terms_of(
             vectors = measure.build.normalisation.apply(raw)
         else:
             vectors = measure.build.normalisation.apply(source.part_vectors(parts, measure.space))
-            drawn = [row for row, part in enumerate(parts) if not part.regions]
-            vectors[drawn] = measure.build.normalisation.smooth(vectors[drawn])
         yield engine.Term(
             measure.build.index,
             # Rounded as the index's own are, so that a stored region is at distance 0 from itself.

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import uuid
 from typing import Any
@@ -40,10 +41,9 @@ class Statistics(models.Model):
 
     def unpack(self) -> Normalisation:
         with np.load(io.BytesIO(self.arrays)) as arrays:
-            fields: dict[str, Any] = {
-                name: array if array.ndim else array.item() for name, array in arrays.items()
-            }
-        return Normalisation(**fields)
+            stored = [arrays[field.name] for field in dataclasses.fields(Normalisation)]
+        values: list[Any] = [array if array.ndim else array.item() for array in stored]
+        return Normalisation(*values)
 
 
 class ShardWorker(models.Model):

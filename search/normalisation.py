@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from search.neighbours import neighbour_pairs
+
 Floats = NDArray[np.float32]
 Fit = Callable[[Floats, int], tuple[NDArray[Any], NDArray[Any]]]
 
 # Whitening counts the identity as this many images, so that a collection of ten photos works.
 PRIOR_IMAGES = 20
 RANDOM_PAIRS = 512
+LEAST_IMAGES_FOR_NEIGHBOURS = 100  # With fewer, a region's nearest ones are seldom of its kind.
 _NORMS = {"l1": 1, "l2": 2, "linf": np.inf}
 
 
@@ -25,7 +28,6 @@ class Normalisation:
     # Both describe the collection as the index holds it.
     deviations: Floats  # Of each dimension. A constant one has 0.
     differences: Floats  # (pairs, dim), between random vectors.
-    smoothing: Floats  # (dim, dim) for `smooth`, or empty.
 
     def apply(self, vectors: Floats) -> Floats:
         """One image's (regions, size) stored vectors, as the index holds them."""
@@ -36,12 +38,6 @@ class Normalisation:
             # An image too small to have them all repeats those that it has.
             return np.resize(result, (1, self.static_regions * result.shape[1]))
         return result
-
-    def smooth(self, vectors: Floats) -> Floats:
-        """Unit vectors, moved away from the directions in which the collection hardly varies."""
-        if not self.smoothing.size:
-            return vectors
-        return _unit(vectors @ self.smoothing)
 
     def mean_distance(self, metric: str = "l2", dim_weights: NDArray[Any] | None = None) -> float:
         """Between random regions: the scale of scores, and the price of a part that is left unmatched."""
@@ -89,6 +85,13 @@ def _whitening(vectors: Floats, images: int) -> tuple[NDArray[Any], NDArray[Any]
     return _trust(images) * vectors.mean(axis=0, dtype=np.float64), _covariance_power(vectors, images, -0.25)
 
 
+def _neighbour_whitening(rows: Floats, counts: list[int]) -> NDArray[Any]:
+    """Shrinks the axes along which neighbours differ, as in pose or light, and stretches what they share."""
+    one, other = (rows[places] for places in neighbour_pairs(rows, counts))
+    shrinking = _covariance_power(one - other, len(counts), -0.5, floor=0.3).astype(np.float32)
+    return shrinking @ _covariance_power((one + other) @ shrinking, len(counts), 0.15, floor=0.05)
+
+
 FITS: dict[str, Fit] = {"none": _identity, "gauss": _gauss, "whiten": _whitening}
 
 
@@ -98,10 +101,14 @@ def fit(
     *,
     then: NDArray[Any] | None = None,
     static_regions: int = 0,
-    smooth: bool = False,
+    by_neighbours: bool = False,
 ) -> Normalisation:
     """Fit one of `FITS` to images' (regions, size) vectors. `then` is a further matrix to multiply by."""
-    mean, matrix = FITS[kind](np.concatenate(images), len(images))
+    vectors = np.concatenate(images)
+    mean, matrix = FITS[kind](vectors, len(images))
+    if by_neighbours and len(images) >= LEAST_IMAGES_FOR_NEIGHBOURS:
+        whitened = _unit((vectors - mean.astype(np.float32)) @ matrix.astype(np.float32))
+        matrix = matrix @ _neighbour_whitening(whitened, [len(image) for image in images])
     matrix = matrix if then is None else matrix @ then
     nothing = np.empty(0, np.float32)
     fitted = Normalisation(
@@ -111,12 +118,8 @@ def fit(
         static_regions,
         nothing,
         nothing,
-        nothing,
     )
-    rows = np.concatenate([fitted.apply(vectors) for vectors in images])
-    smoothing = (
-        _covariance_power(rows, len(images), 0.5, floor=0.05).astype(np.float32) if smooth else nothing
-    )
+    rows = np.concatenate([fitted.apply(image) for image in images])
     rng = np.random.default_rng(0)
     first = rng.integers(len(rows), size=RANDOM_PAIRS)
     second = (first + rng.integers(1, max(len(rows), 2), size=RANDOM_PAIRS)) % len(rows)
@@ -124,5 +127,4 @@ def fit(
         fitted,
         deviations=_deviations(rows).astype(np.float32),
         differences=rows[first] - rows[second],
-        smoothing=smoothing,
     )

@@ -58,6 +58,7 @@ class Planned:
     measures: list[list[Measure]]  # For each reference of the Query.
     mean_distance: float  # Between unrelated things, in the units of the plan's distances.
     gap: float  # From the query to what stands in for it, in mean distances.
+    absent: list[int]  # Removed, newer than `filters.newest`, or answered for by another generation.
 
 
 def plan_query(query: Query, preset: Preset, generation: Generation[Need]) -> Planned:
@@ -87,24 +88,28 @@ def plan_query(query: Query, preset: Preset, generation: Generation[Need]) -> Pl
         joint, alone = joint + together, alone + apart
     groups = GROUPINGS[query.grouping or preset.grouping](joint) + alone
 
+    first = measures[0][0]
+    only, absent = chosen_images(query.model_copy(update={"exclude": []}), first.space, first.build)
+    absent = absent + generation.answered
+    plan = replace(_plan(query, preset, groups, mean_distance), only=only, exclude=query.exclude + absent)
+    gaps = [gap for source in sources for gap in source.gaps]
+    return Planned(plan, groups, measures, mean_distance, float(np.mean(gaps or [0])), absent)
+
+
+def _plan(query: Query, preset: Preset, groups: list[Group], mean_distance: float) -> engine.Plan:
     reach = CORRESPONDENCES[query.correspondence].distance(query.min_score) if query.min_score else math.inf
-    weighted = any(r.weight != 1 or any(part.weight != 1 for part in r.parts) for r in references)
-    only, exclude = chosen_images(query, measures[0][0].space, measures[0][0].build)
-    plan = engine.Plan(
+    weighted = any(r.weight != 1 or any(part.weight != 1 for part in r.parts) for r in query.references)
+    return engine.Plan(
         tuple(group.reference for group in groups),
         k=query.k,
         method=query.method,
         use_penalty=query.hints.use_penalty,
-        only=only,
-        exclude=exclude + generation.answered,
         combine=query.combine or ("weighted_average" if weighted else preset.combine),
-        matcher=matcher,
+        matcher=query.matcher or preset.matcher,
         max_distance=reach * mean_distance * (1 + 1e-9),  # The score itself decides at the very edge.
         positions=query.range,
         hints=engine.Hints(**query.hints.model_dump(exclude={"use_penalty"})),
     )
-    gaps = [gap for source in sources for gap in source.gaps]
-    return Planned(plan, groups, measures, mean_distance, float(np.mean(gaps or [0])))
 
 
 def _with_conditions(

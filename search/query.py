@@ -202,7 +202,7 @@ class Hints(Strict):
 
 
 class Filters(Strict):
-    """What `catalog.narrowing.narrow` takes."""
+    """What `catalog.lookups.narrowing.narrow` takes."""
 
     keywords: Text = ""
     tags: list[Text] = Field(default=[], max_length=MAX_FILTER_TAGS)
@@ -243,6 +243,7 @@ class Query(Strict):
     exclude: ImageIds = []
     filters: Filters = Filters()
     feedback: Feedback = Feedback()
+    second_pass: bool = True
     collapse: bool = False
     method: Literal["auto", "scan", "ssa", "noa"] = "auto"
     hints: Hints = Hints()

@@ -27,6 +27,7 @@ from segmentation.segmenters import SEGMENTERS
 
 logger = logging.getLogger(__name__)
 PREPARED_SCENES = 16
+MOST_CLOSE_UPS = 4  # Each runs the model again, so a reference with more parts gets none.
 
 
 def selection_parts(region_map: RegionMap, regions: list[int], segmenter: str | None = None) -> list[Part]:
@@ -92,7 +93,8 @@ class Source(ABC):
         """(parts, size), for a dynamic feature."""
         parts = parts or self.everything()
         stored = self.region_vectors(space) if any(part.regions for part in parts) else np.empty(0)
-        return np.stack([self._part_vector(part, space, stored) for part in parts])
+        closely = len(parts) <= MOST_CLOSE_UPS
+        return np.stack([self._part_vector(part, space, stored, closely) for part in parts])
 
     def static_vectors(self, parts: list[Part], space: models.Space) -> tuple[np.ndarray, np.ndarray]:
         """Each static region's vector, from what the parts cover of it, and the share that they cover."""
@@ -136,7 +138,7 @@ class Source(ABC):
             return region_map.mask(_leaves(region_map, part.regions))
         return part_weights(part, self.scene.pixels.shape)
 
-    def _part_vector(self, part: Part, space: models.Space, stored: np.ndarray) -> np.ndarray:
+    def _part_vector(self, part: Part, space: models.Space, stored: np.ndarray, closely: bool) -> np.ndarray:
         feature = FEATURES[space.feature]
         if part.regions and self._is_own(part.segmenter):
             leaves = _leaves(self.region_map, part.regions)
@@ -144,7 +146,7 @@ class Source(ABC):
                 return stored[region]
             if feature.glue:
                 return feature.glue(stored[leaves], np.bincount(self.region_map.labels.ravel())[leaves])
-        return feature.describe_part(self.scene, self._weights(part))
+        return feature.describe_part(self.scene, self._weights(part), closely)
 
 
 class StoredSource(Source):

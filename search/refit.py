@@ -100,7 +100,12 @@ def _fit(index: Index, latest: Statistics | None, importing: bool) -> Statistics
     sample, images, distinct = _sample(space)
     if not sample:
         return None
-    digest = hashlib.sha256()
+    feature = FEATURES[space.feature]
+    # In mid-import, the early fits last too short a time to be worth the search for neighbours.
+    is_lasting = not importing or len(sample) == SAMPLE_IMAGES
+    is_enough = len(sample) >= normalisation.LEAST_IMAGES_FOR_NEIGHBOURS
+    by_neighbours = feature.finds_kinds and not space.is_static and is_lasting and is_enough
+    digest = hashlib.sha256(bytes([by_neighbours]))
     for data in sample:
         digest.update(data)
     facts = {
@@ -113,13 +118,12 @@ def _fit(index: Index, latest: Statistics | None, importing: bool) -> Statistics
     if latest and latest.source == facts["source"]:  # The same sample, so the build in use stays.
         index.statistics.filter(pk=latest.pk).update(**facts)
         return latest
-    feature = FEATURES[space.feature]
     form = feature.quadratic_form if index.quadratic else None
     fitted = normalisation.fit(
         [space.unpack(data) for data in sample],
         feature.normalisation,
         then=None if form is None else quadratic_transform(form),
         static_regions=SEGMENTERS[space.segmenter].static_regions or 0,
-        smooth=feature.smooths_drawn_parts and not space.is_static,
+        by_neighbours=by_neighbours,
     )
     return _store(index, latest, fitted, **facts)

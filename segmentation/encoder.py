@@ -20,8 +20,8 @@ __all__ = ["Encoder", "Encoders", "ModelUnavailable", "Tokens", "token_grid"]
 
 logger = logging.getLogger(__name__)
 PATCH_SIDE = 14
-_TOKENS_PER_IMAGE = 384
-_FINE_TOKENS_PER_IMAGE = 4 * _TOKENS_PER_IMAGE
+TOKENS_PER_IMAGE = 384
+FINE_TOKENS_PER_IMAGE = 4 * TOKENS_PER_IMAGE
 _TRAINED_GRID_SIDE = 37
 _GRAPH_VERSION = 5  # Bump when the graph changes, so that cached ones are built again.
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
@@ -50,9 +50,9 @@ class Encoder:
         self._session = runtime.InferenceSession(graph_file, options, providers, enable_fallback=False)
         self.on_gpu = _CUDA in self._session.get_providers()
 
-    def encode(self, pixels: NDArray[np.uint8], fine: bool = False) -> Tokens:
+    def encode(self, pixels: NDArray[np.uint8], n_tokens: int = TOKENS_PER_IMAGE) -> Tokens:
         """The tokens of one uint8 (H, W, 3) image. Never a batch: int8 scales would depend on its mates."""
-        rows, columns = token_grid(pixels.shape[0], pixels.shape[1], fine)
+        rows, columns = token_grid(pixels.shape[0], pixels.shape[1], n_tokens)
         size = (columns * PATCH_SIDE, rows * PATCH_SIDE)
         resized = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
         patches = resized.reshape(rows, PATCH_SIDE, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
@@ -128,10 +128,9 @@ class Encoders:
         return None
 
 
-def token_grid(height: int, width: int, fine: bool = False) -> tuple[int, int]:
+def token_grid(height: int, width: int, n_tokens: int = TOKENS_PER_IMAGE) -> tuple[int, int]:
     """Rows and columns of patches: about the same number for any image, at its own aspect ratio."""
     short, long = sorted((height, width))
-    n_tokens = _FINE_TOKENS_PER_IMAGE if fine else _TOKENS_PER_IMAGE
     across = max(1, round((n_tokens * short / long) ** 0.5))
     along = max(across, min(round(n_tokens / across), round(across * long / short) + 1))
     return (across, along) if height <= width else (along, across)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmentation.decode import FINE_SIDE, WORKING_SIDE, decode
-from segmentation.encoder import Encoders, Tokens
+from segmentation.encoder import FINE_TOKENS_PER_IMAGE, TOKENS_PER_IMAGE, Encoders, Tokens
 
 T = TypeVar("T")
 
@@ -54,8 +54,13 @@ class Scene:
 
     def tokens(self, model_name: str, fine: bool = False) -> Tokens:
         if (model_name, fine) not in self._tokens:
-            if self._encoders is None:
-                raise ValueError(f"the scene has no encoders, so it cannot run {model_name}")
             pixels = self._fine_copy() if fine and self._fine_copy else self.pixels
-            self._tokens[model_name, fine] = self._encoders.get(model_name).encode(pixels, fine)
+            n_tokens = FINE_TOKENS_PER_IMAGE if fine else TOKENS_PER_IMAGE
+            self._tokens[model_name, fine] = self.encode(model_name, pixels, n_tokens)
         return self._tokens[model_name, fine]
+
+    def encode(self, model_name: str, pixels: NDArray[np.uint8], n_tokens: int) -> Tokens:
+        """The tokens of any pixels, such as a crop of the scene's. They are not kept."""
+        if self._encoders is None:
+            raise ValueError(f"the scene has no encoders, so it cannot run {model_name}")
+        return self._encoders.get(model_name).encode(pixels, n_tokens)

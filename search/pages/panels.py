@@ -126,7 +126,7 @@ def unfiltered(query: Query) -> Query:
 
 def with_default_settings(query: Query) -> Query:
     keys = ("features", "combine_features", "matcher", "grouping", "combine", "method", "hints")
-    return _keeping_parts(query, _reset(query, (*keys, "candidates", "radius")))
+    return _keeping_parts(query, _reset(query, (*keys, "second_pass", "candidates", "radius")))
 
 
 def _keeping_parts(old: Query, new: Query) -> Query:
@@ -160,6 +160,7 @@ class RegionSettings(Panel):
     grouping = _select("Match together", ("reference", "pseudo_image", "part"))
     combine = _select("Join those by", get_args(Combiner))
     method = _select("Method", _choices("method"))
+    second_pass = forms.BooleanField(label="Second pass over the best hits", required=False)
     _OF_THE_PRESET = ("matcher", "grouping", "combine")
 
     def __init__(self, query: Query, data: QueryDict | None = None) -> None:
@@ -203,7 +204,7 @@ class RegionSettings(Panel):
         return [[self[key], self[f"{key}:weight"], self[f"{key}:metric"]] for key in self.uses]
 
     def settings(self) -> list[forms.BoundField]:
-        return [self[name] for name in self.base_fields]
+        return [self[name] for name in self.base_fields if name != "second_pass"]
 
     def hints(self) -> list[forms.BoundField]:
         return [self[name] for name in _HINT_NAMES]

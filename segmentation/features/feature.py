@@ -29,22 +29,31 @@ class Feature:
     glue: Glue | None = None
     # How alike each two dimensions are: the matrix A of the distance sqrt((q - p) A (q - p)).
     quadratic_form: NDArray[np.float64] | None = None
-    # Whether a drawn part's vector leans towards the collection's main axes, which drops its accidents.
-    smooths_drawn_parts: bool = False
+    # Whether near regions are of one kind, so that statistics and a second pass can learn from them.
+    finds_kinds: bool = False
+    # What a query's drawn part gets in place of `pool`: from its scene, and weights with a peak of 1.
+    pool_closely: Callable[[Scene, Floats], Floats] | None = None
+    verifies: bool = False  # Whether the first hits are checked against the parts' own pixels.
 
     def describe(self, scene: Scene, region_map: RegionMap) -> Floats:
         """The (R, size) vectors of all regions."""
         _check_size(scene, region_map.labels, "region map")
         return self.pool_regions(scene.prepared(self.prepare), region_map)
 
-    def describe_part(self, scene: Scene, weights: NDArray[Any]) -> Floats:
-        """The (size,) vector of a query's box or soft mask, given as (H, W) weights on any scale."""
+    def describe_part(self, scene: Scene, weights: NDArray[Any], closely: bool = False) -> Floats:
+        """The (size,) vector of a query's box or soft mask, given as (H, W) weights on any scale.
+
+        `closely` allows the feature to run its model once more, for this part alone.
+        """
         _check_size(scene, weights, "mask")
         if not np.isfinite(weights).all() or weights.min() < 0:
             raise ValueError("the mask's weights must be finite and not negative")
         if not weights.any():
             raise ValueError("the mask selects no pixels")
-        return self.pool(scene.prepared(self.prepare), (weights / weights.max()).astype(np.float32))
+        weights = (weights / weights.max()).astype(np.float32)
+        if closely and self.pool_closely:
+            return self.pool_closely(scene, weights)
+        return self.pool(scene.prepared(self.prepare), weights)
 
 
 def area_weighted_mean(vectors: NDArray[np.floating], areas: NDArray[np.number]) -> Floats:

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from catalog import changes
 from catalog.models import File, Space
+from search import expansion, second_pass
 from search.answers import answer
 from search.builds import Index
 from search.query import Query, QueryError, explain
@@ -152,3 +153,26 @@ def test_photos_that_lack_the_preset_are_counted_and_none_at_all_is_an_error(col
     for preset in ("whole", "jigsaw"):
         with pytest.raises(QueryError, match="No photo is searchable"):
             ask(reference, preset=preset)
+
+
+@pytest.fixture
+def few_teachers(monkeypatch):
+    """So that six photos are enough for a second pass."""
+    for module in (expansion, second_pass):
+        monkeypatch.setattr(module, "TEACHERS", 4)
+        monkeypatch.setattr(module, "KEPT", 2)
+
+
+def test_the_second_pass_serves_one_part_and_can_be_turned_off(collection, few_teachers):
+    cat = {"image": collection["chelsea.png"].pk, "parts": [{"box": CAT}]}
+    twice, once = ask(cat), ask(cat, second_pass=False)
+    assert twice[:2] == once[:2]
+    assert twice[-1].distance != once[-1].distance
+    assert all(hit.matches[0].features == {"objects": hit.distance} for hit in twice[2:])
+    assert ask(cat, min_score=twice[3].score) == twice[:4]
+    assert ask(cat, exclude=[twice[0].image])[-1].distance == twice[-1].distance
+
+    two_parts = cat | {"parts": [{"regions": [1]}, {"regions": [20]}]}
+    assert ask(two_parts) == ask(two_parts, second_pass=False)
+    marks = {"right": [twice[1].image]}
+    assert ask(cat, feedback=marks) == ask(cat, feedback=marks, second_pass=False)

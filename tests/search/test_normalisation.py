@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from search.normalisation import FITS, fit
+from search.normalisation import FITS, LEAST_IMAGES_FOR_NEIGHBOURS, fit
 
 
 def images(rng, count, scales):
@@ -37,8 +37,29 @@ def test_one_image_is_enough(vectors, kind):
     assert normalisation.mean_distance() > 0
 
 
-def test_smoothing_leans_towards_the_axes_along_which_the_collection_varies():
-    sample = images(np.random.default_rng(3), 2_000, [4, 1])
-    [[wide, narrow]] = fit(sample, "none", smooth=True).smooth(np.float32([[1, 1]]))
-    assert wide / narrow == pytest.approx(((32 / 17 + 0.05) / (2 / 17 + 0.05)) ** 0.5, rel=0.05)
-    assert np.hypot(wide, narrow) == pytest.approx(1)
+def kinds_in_poses(count):
+    """Images of three regions. Twenty kinds differ along 8 axes, and 24 more hold each region's pose."""
+    rng = np.random.default_rng(3)
+    kinds, centres = rng.integers(20, size=(count, 3)), rng.normal(size=(20, 8))
+    poses = 0.6 * rng.normal(size=(count, 3, 24))
+    return list(np.concatenate([centres[kinds], poses], axis=2).astype(np.float32)), kinds.ravel()
+
+
+def test_whitening_by_neighbours_brings_regions_of_one_kind_together():
+    sample, kinds = kinds_in_poses(300)
+
+    def precision(**options):
+        rows = fit(sample, "whiten", **options).apply(np.concatenate(sample))
+        return np.mean(kinds[np.argsort(-rows @ rows.T)[:, 1:31]] == kinds[:, None])
+
+    assert precision(by_neighbours=True) > precision() + 0.1
+
+
+def test_a_small_collection_learns_nothing_from_neighbours():
+    sample, _ = kinds_in_poses(LEAST_IMAGES_FOR_NEIGHBOURS - 1)
+    assert np.array_equal(fit(sample, "whiten", by_neighbours=True).matrix, fit(sample, "whiten").matrix)
+
+
+def test_identical_images_have_neighbours_that_do_no_harm():
+    normalisation = fit([np.ones((3, 8), np.float32)] * 100, "whiten", by_neighbours=True)
+    assert np.isfinite(normalisation.apply(np.eye(8, dtype=np.float32))).all()

@@ -208,6 +208,7 @@ def test_settings_reach_the_query_and_stay_in_the_form(owner_client, face, cat):
     assert "<dt>Method that ran</dt><dd>scan</dd>" in tuned.text
     assert "<dt>Photos searched</dt><dd>5</dd>" in tuned.text
     assert asked(submit(owner_client, tuned, "advanced")) == query
+    assert asked(submit(owner_client, tuned, "advanced", second_pass=None)) == query | {"second_pass": False}
     assert query_in(links(tuned.text)["Reset to the defaults"]).keys() == {"references", "preset", "filters"}
 
 

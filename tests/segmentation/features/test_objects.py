@@ -63,6 +63,20 @@ def test_a_loose_box_leans_towards_the_thing_in_it():
     assert cosine(OBJECTS.describe_part(scene, loose), thing) > cosine(plain, thing) + 0.03
 
 
+def test_a_close_up_shows_more_of_a_small_thing():
+    pixels = np.dstack([data.grass()[:300, :448]] * 3)
+    pixels[120:148, 200:242] = CAT.pixels[::8, ::8]
+    scene, box = Scene(pixels, ENCODERS), box_weights([200 / 448, 0.4, 242 / 448, 148 / 300], pixels.shape)
+    cat = OBJECTS.describe_part(CAT, np.ones(SHAPE))
+    in_place, closely = (cosine(OBJECTS.describe_part(scene, box, close), cat) for close in (False, True))
+    assert closely > in_place + 0.02
+
+
+def test_a_large_thing_needs_no_close_up():
+    box = box_weights([0.2, 0.2, 0.7, 0.7], SHAPE)
+    assert np.array_equal(OBJECTS.describe_part(CAT, box, closely=True), OBJECTS.describe_part(CAT, box))
+
+
 def test_a_box_around_a_face_finds_the_other_face():
     woman = data.astronaut()[:448, :448]
     face = OBJECTS.describe_part(Scene(woman, ENCODERS), box_weights([0.37, 0.12, 0.63, 0.42], woman.shape))
@@ -83,7 +97,7 @@ def test_the_scale_of_a_mask_does_not_matter():
 def test_flat_images_of_odd_shapes_give_finite_vectors(shape):
     scene = Scene(np.zeros((*shape, 3), np.uint8), ENCODERS)
     assert np.isfinite(OBJECTS.describe(scene, SEGMENTERS["tree"].segment(scene, None))).all()
-    assert np.isfinite(OBJECTS.describe_part(scene, box_weights([0.1, 0.1, 0.4, 0.4], shape))).all()
+    assert np.isfinite(OBJECTS.describe_part(scene, box_weights([0.1, 0.1, 0.4, 0.4], shape), True)).all()
 
 
 @pytest.mark.parametrize(
