@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import partial
 
 from django.db import Error, connection
+from django.db.models import QuerySet
 from django.db.models.functions import Left
 
 from catalog import changes, clock, inheritance, jobs
@@ -93,10 +94,7 @@ def _extract_batch(holder: str, batch: list[Job]) -> list[Extraction]:
             unfinished = Job.objects.exclude(pk__in=[extraction.job.pk for extraction in done])
             affected = unfinished.filter(file__library=job.file.library)
             if isinstance(reason, Paused) and reason.folder:
-                # Not `startswith`, which ignores case on SQLite.
-                affected = affected.alias(top=Left("file__name", len(reason.folder))).filter(
-                    top=reason.folder
-                )
+                affected = _below(affected, reason.folder)
             jobs.decline(affected, job.file.library, holder, str(reason))
             jobs.release(unfinished.filter(holder=holder))
             break
@@ -106,6 +104,11 @@ def _extract_batch(holder: str, batch: list[Job]) -> list[Extraction]:
             logger.exception("Indexing %s failed", job.file)
             done.append(Extraction(job, job.file.content_hash, [], File.Status.FAILED, repr(error)))
     return done
+
+
+def _below(waiting: QuerySet[Job], folder: str) -> QuerySet[Job]:
+    # Not `startswith`, which ignores case on SQLite.
+    return waiting.alias(top=Left("file__name", len(folder))).filter(top=folder)
 
 
 def _extract(job: Job, spaces: list[Space]) -> Extraction:

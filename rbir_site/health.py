@@ -15,7 +15,7 @@ from catalog.models import Counter
 from search.builds import Index, all_indexes
 from search.index import IndexDamaged
 from search.shards.layout import layout
-from search.shards.reports import Reports, shard_states
+from search.shards.reports import Reports, fit_keys, shard_states
 
 logger = logging.getLogger(__name__)
 OK = "ok"
@@ -78,7 +78,7 @@ class _IndexLag:
 def _reached(index: Index) -> int:
     """The log position of what searches use. A shard that has no build is for `_shards` to tell of."""
     if settings.SHARDS:
-        reports, keys = Reports(), [key.hex for key in index.statistics.values_list("key", flat=True)]
+        reports, keys = Reports(), fit_keys(index)
         holdings = reports.holdings(reports.key_in_use(keys)) if keys else {}
         return min((holding.log_position for holding in holdings.values()), default=0)
     try:
@@ -89,8 +89,8 @@ def _reached(index: Index) -> int:
 
 
 def _lacks_change(index: Index, up_to: int) -> bool:
-    lacks = index.space.changes.filter(number__gt=_reached(index), number__lte=up_to).exists()
-    return lacks and index.space.vectors.filter(image__file__isnull=False).exists()
+    lacks = index.changes.filter(number__gt=_reached(index), number__lte=up_to).exists()
+    return lacks and index.vectors.exists()
 
 
 class _Part:

@@ -20,7 +20,7 @@ from search.models import Statistics
 from search.normalisation import Normalisation
 from search.shards.calls import Call
 from search.shards.layout import Shard, layout
-from search.shards.reports import Reports
+from search.shards.reports import Reports, fit_keys
 from search.shards.wire import Ids
 
 Counts = TypeVar("Counts", engine.Stats, engine.RowStats)
@@ -74,7 +74,7 @@ class ShardedVAFile(ShardedFile, VAFile):
 
 def current_file(index: Index) -> tuple[ShardedFile, Normalisation] | None:
     round_ = current_round.get() or Round()
-    keys = [key.hex for key in index.statistics.values_list("key", flat=True)]
+    keys = fit_keys(index)
     if not keys:
         return None
     key = round_.reports.key_in_use(keys)

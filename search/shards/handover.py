@@ -9,20 +9,16 @@ from search.builds import Index
 from search.refit import fresh_statistics
 from search.shards.calls import USUAL, Call
 from search.shards.layout import layout
-from search.shards.reports import Reports, last_change
+from search.shards.reports import Reports, fit_keys, last_change
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 30  # For a worker to start, or to get over its trouble.
 CHECK_SECONDS = 24 * 3600
 
 
-def _keys(index: Index) -> list[str]:
-    return [key.hex for key in index.statistics.values_list("key", flat=True)]
-
-
 def hand_over(index: Index, importing: bool) -> None:
     """Drop the old fit once nobody depends on it. Only then may there be another."""
-    keys = _keys(index)
+    keys = fit_keys(index)
     if len(keys) > 1:
         *old, new = keys
         reports = Reports()
@@ -36,7 +32,7 @@ def hand_over(index: Index, importing: bool) -> None:
 
 def has_followed(index: Index, log_position: int) -> bool:
     """Whether every shard has come this far, with the only fit that there is."""
-    keys = _keys(index)
+    keys = fit_keys(index)
     if len(keys) != 1:
         return not keys
     holdings = Reports().holdings(keys[0]).values()
@@ -70,7 +66,7 @@ def _obstacles() -> Iterator[str]:
 
 def check(index: Index, repair: bool) -> Iterator[tuple[bool, str]]:
     """Have each worker verify its own files. Gives whether they are sound now, and a line about them."""
-    keys = _keys(index)
+    keys = fit_keys(index)
     if not keys:
         return
     for shard in layout():

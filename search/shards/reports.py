@@ -8,7 +8,7 @@ from django.db.models import Max
 from django.db.models.functions import Now
 
 from catalog.models import Space
-from search.builds import all_indexes
+from search.builds import Index, all_indexes
 from search.models import ShardWorker
 from search.shards.layout import Shard, layout
 
@@ -65,6 +65,11 @@ def file_report(shard: Shard, report: Report) -> None:
         ShardWorker.objects.create(**who, **news)
 
 
+def fit_keys(index: Index) -> list[str]:
+    """What reports call the index's builds by, the oldest first."""
+    return [key.hex for key in index.statistics.values_list("key", flat=True)]
+
+
 def last_change(space: Space) -> int:
     return space.changes.aggregate(last=Max("number"))["last"] or 0
 
@@ -90,7 +95,7 @@ def shard_states() -> list[ShardState]:
         return []
     ends = {}
     for index in all_indexes():
-        if keys := [key.hex for key in index.statistics.values_list("key", flat=True)]:
+        if keys := fit_keys(index):
             ends[reports.key_in_use(keys)] = last_change(index.space)
     return [_state(shard, reports, ends) for shard in layout() + others]
 

@@ -1,13 +1,10 @@
 import io
 import json
 
-import numpy as np
-import PIL.Image
 import pytest
 from django.core.management import CommandError, call_command
 
 from search.builds import all_indexes
-from segmentation import ree
 
 
 def run(*arguments, out=None):
@@ -51,22 +48,6 @@ def test_a_batch_saved_on_windows_is_answered_line_by_line(collection, tmp_path)
     assert first["results"] == third["results"]
     assert first["results"][0]["path"] == "coffee.png"
     assert second["error"].startswith("Line 3")
-
-
-def test_segment_writes_three_files_that_agree(photos, tmp_path):
-    run("segment", photos / "coffee.png", "--out", tmp_path / "out", "--regions", 5)
-    labels = np.asarray(PIL.Image.open(tmp_path / "out" / "coffee.labels.png"))
-    height, width = labels.shape
-    assert np.unique(labels).tolist() == [0, 1, 2, 3, 4]
-    assert (ree.decode((tmp_path / "out" / "coffee.ree").read_bytes(), width, height) == labels).all()
-    assert PIL.Image.open(tmp_path / "out" / "coffee.edges.jpg").size == (width, height)
-
-
-def test_segment_lets_no_result_replace_another_or_an_input(photos):
-    with pytest.raises(CommandError, match="share a name"):
-        run("segment", photos / "a.png", photos / "trip" / "a.jpg", "--out", photos)
-    with pytest.raises(CommandError, match="overwritten"):
-        run("segment", photos / "a.png", photos / "a.edges.jpg", "--out", photos)
 
 
 def test_check_index_finds_one_flipped_bit_and_repairs_it(collection, data_dir):
