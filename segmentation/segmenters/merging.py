@@ -45,9 +45,23 @@ def merge_order(
     merges : ndarray of shape (N - 1, 2)
         Row i holds the two regions that form region N + i.
     """
+    return priced_merges(vectors, sizes, pairs, lengths, contrasts, SIZE_POWER)[0]
+
+
+def priced_merges(
+    vectors: NDArray[np.floating],
+    sizes: NDArray[np.floating],
+    pairs: NDArray[np.intp],
+    lengths: NDArray[np.floating],
+    contrasts: NDArray[np.floating],
+    size_power: float,
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """`merge_order` with another power of the size, and the (N - 1,) costs of its merges."""
     # The kernel works in place, on these copies.
     totals = np.column_stack([lengths, lengths * contrasts]).astype(np.float64)
-    return _merge(vectors.astype(np.float32, order="C"), sizes.astype(np.float64), pairs.copy(), totals)
+    return _merge(
+        vectors.astype(np.float32, order="C"), sizes.astype(np.float64), pairs.copy(), totals, size_power
+    )
 
 
 @njit(cache=True, nogil=True)
@@ -56,19 +70,20 @@ def _merge(
     sizes: NDArray[np.float64],
     pairs: NDArray[np.intp],
     totals: NDArray[np.float64],
-) -> NDArray[np.intp]:
+    size_power: float,
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     n = len(vectors)
     costs = np.empty(len(pairs))
     for pair in range(len(pairs)):
-        costs[pair] = _cost(vectors, sizes, pairs, totals, pair)
+        costs[pair] = _cost(vectors, sizes, pairs, totals, pair, size_power)
     region_in = np.arange(n)  # A merged region takes over the row of its first part.
-    merges = np.empty((n - 1, 2), np.intp)
+    merges, paid = np.empty((n - 1, 2), np.intp), np.empty(n - 1)
     n_pairs = len(pairs)
     for step in range(n - 1):
         cheapest = np.argmin(costs[:n_pairs])
         kept, gone = pairs[cheapest, 0], pairs[cheapest, 1]
         merges[step, 0], merges[step, 1] = region_in[kept], region_in[gone]
-        region_in[kept] = n + step
+        region_in[kept], paid[step] = n + step, costs[cheapest]
         sizes[kept] += sizes[gone]
         share = np.float32(sizes[gone] / sizes[kept])
         for k in range(vectors.shape[1]):
@@ -76,8 +91,8 @@ def _merge(
         n_pairs = _join_boundaries(pairs, totals, costs, n_pairs, kept, gone, n)
         for pair in range(n_pairs):
             if pairs[pair, 0] == kept:
-                costs[pair] = _cost(vectors, sizes, pairs, totals, pair)
-    return merges
+                costs[pair] = _cost(vectors, sizes, pairs, totals, pair, size_power)
+    return merges, paid
 
 
 @njit(cache=True, nogil=True)
@@ -121,10 +136,11 @@ def _cost(
     pairs: NDArray[np.intp],
     totals: NDArray[np.float64],
     pair: int,
+    size_power: float,
 ) -> float:
     one, other = pairs[pair, 0], pairs[pair, 1]
     squared = np.float32(0)
     for k in range(vectors.shape[1]):
         squared += (vectors[one, k] - vectors[other, k]) ** 2
     size = sizes[one] * sizes[other] / (sizes[one] + sizes[other])
-    return size**SIZE_POWER * squared * totals[pair, 1] / totals[pair, 0]
+    return size**size_power * squared * totals[pair, 1] / totals[pair, 0]

@@ -5,11 +5,10 @@ Here small regions merge more readily, and classes of near colours count as part
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from segmentation.regions import MAX_LEAVES
-from segmentation.segmenters.merging import boundaries
+from segmentation.segmenters.merging import boundaries, priced_merges
 
 _SIZE_POWER = 0.7
 _MAX_COST = 0.021
@@ -27,9 +26,22 @@ def merge(
     counts = np.bincount((labels * len(colours) + classes).ravel(), minlength=n * len(colours)).reshape(n, -1)
     sizes = counts.sum(axis=1)
     histograms = counts / sizes[:, None] @ _blurring(colours)
-    pairs, _ = boundaries(labels, n)
-    hosts = _merge_cheapest(histograms, sizes / labels.size, pairs, n_regions or 1, n_regions or MAX_LEAVES)
-    return np.unique(hosts, return_inverse=True)[1].take(labels)
+    pairs, lengths = boundaries(labels, n)
+    merges, costs = priced_merges(
+        histograms, sizes / labels.size, pairs, lengths, np.ones(len(pairs)), _SIZE_POWER
+    )
+    made = max(n - n_regions, 0) if n_regions else _affordable(costs)
+    hosts = np.arange(n + made)
+    for step in reversed(range(made)):
+        hosts[merges[step]] = hosts[n + step]
+    return np.unique(hosts[:n], return_inverse=True)[1].take(labels)
+
+
+def _affordable(costs: NDArray[np.float64]) -> int:
+    """How many of the merges come before the first that costs too much."""
+    n_left = np.arange(len(costs) + 1, 1, -1)
+    limits = np.where(n_left > _USUAL_REGIONS, _MAX_COST, _MAX_COST_BELOW_USUAL)
+    return int(np.append((costs > limits) & (n_left <= MAX_LEAVES), True).argmax())
 
 
 def _blurring(colours: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -37,39 +49,3 @@ def _blurring(colours: NDArray[np.float32]) -> NDArray[np.float64]:
     squared = ((colours[:, None] - colours) ** 2).sum(axis=2, dtype=np.float64)
     values, axes = np.linalg.eigh(np.exp(-squared / (2 * _BLUR**2)))
     return axes * np.sqrt(values.clip(0))
-
-
-@njit(cache=True, nogil=True)
-def _merge_cheapest(
-    histograms: NDArray[np.float64],
-    areas: NDArray[np.float64],
-    pairs: NDArray[np.intp],
-    fewest: int,
-    most: int,
-) -> NDArray[np.intp]:
-    """For each region, the one that it ends up in. Overwrites its arguments."""
-    hosts = np.arange(len(areas))
-    costs = np.array([_cost(histograms, areas, one, other) for one, other in pairs])
-    for n_left in range(len(areas), fewest, -1):
-        cheapest = costs.argmin()
-        limit = _MAX_COST if n_left > _USUAL_REGIONS else _MAX_COST_BELOW_USUAL
-        if costs[cheapest] > limit and n_left <= most:
-            break
-        kept, gone = pairs[cheapest]
-        areas[kept] += areas[gone]
-        histograms[kept] += (histograms[gone] - histograms[kept]) * (areas[gone] / areas[kept])
-        hosts[hosts == gone] = kept
-        for pair in range(len(pairs)):
-            one, other = hosts[pairs[pair, 0]], hosts[pairs[pair, 1]]
-            if kept in (one, other):
-                pairs[pair, 0], pairs[pair, 1] = one, other
-                costs[pair] = np.inf if one == other else _cost(histograms, areas, one, other)
-    return hosts
-
-
-@njit(cache=True, nogil=True)
-def _cost(histograms: NDArray[np.float64], areas: NDArray[np.float64], one: int, other: int) -> float:
-    squared = 0.0
-    for k in range(histograms.shape[1]):
-        squared += (histograms[one, k] - histograms[other, k]) ** 2
-    return (areas[one] * areas[other] / (areas[one] + areas[other])) ** _SIZE_POWER * squared
