@@ -2,27 +2,22 @@
 
 import hashlib
 import http.client
-import http.cookiejar
 import json
 import random
 import sqlite3
-import subprocess
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urljoin
 
 import PIL.Image
 
-from search.evaluation.installation import COMMAND, Installation
+from benchmarks.serving import PATIENCE_SECONDS, Browser, Process, Site
 
 T = TypeVar("T")
 SCENES = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png", "ihc.png"]
-PATIENCE_SECONDS = 240
 BOUNDARY = "fault-run-boundary"
 
 
@@ -50,23 +45,11 @@ def wait_for(condition: Callable[[], T], seconds_between: float = 0.02) -> T:
     return result
 
 
-class Visitor:
-    """The owner, signed in by the link that `serve` printed."""
-
+class Owner(Browser):
     def __init__(self, link: str) -> None:
-        self._link, self._cookies = link, http.cookiejar.CookieJar()
-        self._browser = urllib.request.build_opener(
-            urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(self._cookies)
-        )
+        super().__init__(link)
         self.ask(link)
-        self.ask("/upload/")
-
-    def ask(self, path: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> str:
-        request = urllib.request.Request(urljoin(self._link, path), body, headers or {})
-        token = next((cookie.value for cookie in self._cookies if "csrf" in cookie.name), None)
-        request.add_header("X-CSRFToken", token or "")
-        with self._browser.open(request, timeout=PATIENCE_SECONDS) as response:
-            return response.read().decode()
+        self.ask("/upload/")  # For its CSRF cookie.
 
     def upload(self, photo: Path) -> bool:
         """Whether the server said that it has the photo."""
@@ -80,30 +63,14 @@ class Visitor:
         return answer["receipts"][0]["state"] in ("added", "known")
 
 
-class Archive(Installation):
+class Archive(Site):
     def __init__(self, data_dir: Path, log: Path) -> None:
-        super().__init__(data_dir, RBIR_WORKERS="2")
-        self.log = log
-
-    def start(self, *arguments: object) -> subprocess.Popen[str]:
-        with self.log.open("a") as log:
-            command = [*COMMAND, *map(str, arguments)]
-            return subprocess.Popen(
-                command, env=self.environment, stdout=subprocess.PIPE, stderr=log, text=True
-            )
+        super().__init__(data_dir, log, RBIR_WORKERS="2")
 
     @contextmanager
-    def running(self, *arguments: object) -> Iterator[subprocess.Popen[str]]:
-        with self.start(*arguments) as process:
-            try:
-                yield process
-            finally:
-                process.terminate()
-
-    @contextmanager
-    def serving(self) -> Iterator[tuple[subprocess.Popen[str], Visitor]]:
-        with self.running("serve", "--port", 0) as server:
-            yield server, Visitor(next(line.strip() for line in server.stdout or () if "http://" in line))
+    def serving(self) -> Iterator[tuple[Process, Owner]]:
+        with self.listening() as (server, link):
+            yield server, Owner(link)
 
     def rows(self, sql: str) -> list[Any]:
         with closing(sqlite3.connect(self.data_dir / "metadb.sqlite3", timeout=60)) as database:

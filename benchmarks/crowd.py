@@ -4,23 +4,19 @@ import json
 import random
 import re
 import statistics
-import subprocess
 import time
 import urllib.error
-import urllib.request
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from http.cookiejar import CookieJar
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urljoin
 
 import PIL.Image
 
+from benchmarks.serving import Browser, Site
 from benchmarks.tables import print_header, print_row
-from search.evaluation.installation import COMMAND, Installation
 
 CLIENTS = 8
 SECONDS = 120
@@ -34,26 +30,18 @@ class Outcome(NamedTuple):
     error: str
 
 
-class Person:
+class Person(Browser):
     """Signs in by the server's link, and then acts without a pause."""
 
     def __init__(self, link: str, seed: int) -> None:
-        self.link, self.random, self.cookies = link, random.Random(seed), CookieJar()
-        self.browser = urllib.request.build_opener(
-            urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(self.cookies)
-        )
+        super().__init__(link)
+        self.random = random.Random(seed)
 
-    def fetch(self, path: str, body: dict[str, Any] | None = None) -> str:
-        token = next((cookie.value for cookie in self.cookies if cookie.name == "rbir_csrf"), None)
-        headers = {"Content-Type": "application/json", "X-CSRFToken": token or ""}
-        data = None if body is None else json.dumps(body).encode()
-        with self.browser.open(
-            urllib.request.Request(urljoin(self.link, path), data, headers), timeout=90
-        ) as reply:
-            return reply.read().decode()
+    def post(self, path: str, body: dict[str, Any]) -> str:
+        return self.ask(path, json.dumps(body).encode(), {"Content-Type": "application/json"})
 
     def act_until(self, deadline: float, actions: dict[str, Callable[["Person"], object]]) -> list[Outcome]:
-        outcomes = [self._timed("Sign in", lambda _: self.fetch(self.link))]
+        outcomes = [self._timed("Sign in", lambda _: self.ask(self.link))]
         while time.monotonic() < deadline:
             outcomes.append(self._timed(*self.random.choice(list(actions.items()))))
         return outcomes
@@ -78,17 +66,17 @@ class Person:
 
     def search_page(self, selection: str) -> None:
         preset = self.random.choice(["objects", "same"])
-        if "/search/compare/" not in self.fetch(f"/search/?image={self.photo()}&preset={preset}&{selection}"):
+        if "/search/compare/" not in self.ask(f"/search/?image={self.photo()}&preset={preset}&{selection}"):
             raise LookupError("The page has no hits.")
 
     def search_api(self, part: dict[str, Any]) -> None:
         query = {"references": [{"image": self.photo(), "parts": [part]}], "k": 24}
-        if len(json.loads(self.fetch("/api/search", query))["results"]) != query["k"]:
+        if len(json.loads(self.post("/api/search", query))["results"]) != query["k"]:
             raise LookupError("The answer lacks hits.")
 
     def tag(self, verb: str) -> None:
         images = self.random.sample(range(1, FIRST_PHOTOS + 1), 10)
-        self.fetch(f"/api/tags/{verb}", {"images": images, "tag": f"tag {self.random.randrange(5)}"})
+        self.post(f"/api/tags/{verb}", {"images": images, "tag": f"tag {self.random.randrange(5)}"})
         time.sleep(0.2)
 
 
@@ -97,8 +85,8 @@ SEARCHING: dict[str, Callable[[Person], object]] = {
     "Results page, a box": lambda person: person.search_page("box=" + ",".join(map(str, person.box()))),
     "API search, a click": lambda person: person.search_api({"regions": [person.random.randrange(2)]}),
     "API search, a box": lambda person: person.search_api({"box": person.box()}),
-    "Image page": lambda person: person.fetch(f"/images/{person.photo()}/"),
-    "Browse page": lambda person: person.fetch("/"),
+    "Image page": lambda person: person.ask(f"/images/{person.photo()}/"),
+    "Browse page": lambda person: person.ask("/"),
 }
 TAGGING: dict[str, Callable[[Person], object]] = {
     "Tag ten photos, then pause 200 ms": lambda person: person.tag("add"),
@@ -107,22 +95,15 @@ TAGGING: dict[str, Callable[[Person], object]] = {
 
 
 def run(options: Namespace) -> None:
-    if not options.sets:
-        raise SystemExit("Name a folder of photos.")
     work = options.work / "crowd"
     work.mkdir(parents=True)
-    rbir = Installation(work / "data", RBIR_DATABASE_URL=options.database)
+    rbir = Site(work / "data", work / "log", RBIR_DATABASE_URL=options.database)
     photos = sorted(path for path in options.sets[0].rglob("*") if path.suffix.lower() in (".jpg", ".png"))
     rbir.run("import_images", _copies(photos, range(FIRST_PHOTOS), work / "first"))
     later = _copies(photos, range(FIRST_PHOTOS, IMPORTED), work / "later")
-    log = work / "log"
-    with _start(rbir, log, "serve", "--port", 0) as server:
-        try:
-            link = next(line.strip() for line in server.stdout or () if "http://" in line)
-            outcomes, indexed = _crowd(rbir, log, link, later, SECONDS * options.scale)
-        finally:
-            server.terminate()
-    _report(outcomes, indexed, log.read_text())
+    with rbir.listening() as (_, link):
+        outcomes, indexed = _crowd(rbir, link, later, SECONDS * options.scale)
+    _report(outcomes, indexed, rbir.log.read_text())
 
 
 def _copies(photos: list[Path], numbers: range, folder: Path) -> Path:
@@ -134,35 +115,22 @@ def _copies(photos: list[Path], numbers: range, folder: Path) -> Path:
     return folder
 
 
-def _start(rbir: Installation, log: Path, *arguments: object) -> subprocess.Popen[str]:
-    with log.open("a") as errors:
-        command = [*COMMAND, *map(str, arguments)]
-        return subprocess.Popen(
-            command, env=rbir.environment, stdout=subprocess.PIPE, stderr=errors, text=True
-        )
-
-
-def _crowd(
-    rbir: Installation, log: Path, link: str, folder: Path, seconds: float
-) -> tuple[list[Outcome], int]:
+def _crowd(rbir: Site, link: str, folder: Path, seconds: float) -> tuple[list[Outcome], int]:
     """Also gives how many photos were indexed meanwhile."""
     watcher = Person(link, 0)
-    watcher.fetch(link)
-    with _start(rbir, log, "import_images", folder) as importer, ThreadPoolExecutor(CLIENTS + 1) as pool:
-        try:
-            while not json.loads(watcher.fetch("/progress/"))["waiting"]:
-                if importer.poll() is not None:
-                    raise SystemExit(f"The import did not start.\n{log.read_text()}")
-                time.sleep(0.1)
-            deadline = time.monotonic() + seconds
-            roles = enumerate([SEARCHING] * CLIENTS + [TAGGING], 1)
-            people = [pool.submit(Person(link, seed).act_until, deadline, actions) for seed, actions in roles]
-            outcomes = [outcome for person in people for outcome in person.result()]
+    watcher.ask(link)
+    with rbir.running("import_images", folder) as importer, ThreadPoolExecutor(CLIENTS + 1) as pool:
+        while not json.loads(watcher.ask("/progress/"))["waiting"]:
             if importer.poll() is not None:
-                outcomes.append(Outcome("Import", 0, "The import ended before the clients did."))
-            return outcomes, json.loads(watcher.fetch("/progress/"))["newer"] - FIRST_PHOTOS
-        finally:
-            importer.terminate()
+                raise SystemExit(f"The import did not start.\n{rbir.log.read_text()}")
+            time.sleep(0.1)
+        deadline = time.monotonic() + seconds
+        roles = enumerate([SEARCHING] * CLIENTS + [TAGGING], 1)
+        people = [pool.submit(Person(link, seed).act_until, deadline, actions) for seed, actions in roles]
+        outcomes = [outcome for person in people for outcome in person.result()]
+        if importer.poll() is not None:
+            outcomes.append(Outcome("Import", 0, "The import ended before the clients did."))
+        return outcomes, json.loads(watcher.ask("/progress/"))["newer"] - FIRST_PHOTOS
 
 
 def _report(outcomes: list[Outcome], indexed: int, log: str) -> None:

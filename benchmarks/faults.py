@@ -20,7 +20,8 @@ from typing import Any
 
 import psutil
 
-from benchmarks.archive import Archive, Visitor, digest, make_photo, wait_for
+from benchmarks.archive import Archive, Owner, digest, make_photo, wait_for
+from benchmarks.serving import Process
 from benchmarks.tables import print_header, print_row
 from search.evaluation.installation import SOURCE
 
@@ -31,7 +32,6 @@ QUERIES = 6
 NAMESPACE = ["unshare", "--user", "--map-root-user", "--mount"]
 HOLDERS = "SELECT DISTINCT holder FROM catalog_job WHERE holder != ''"
 ALARMS = ["Rebuilding the index", "database is locked", "malformed"]  # In the log, though they may pass.
-Process = subprocess.Popen[str]
 Episode = Generator[str, None, None]
 
 
@@ -59,9 +59,9 @@ class Disturbance:
     def new_photos(self, folder: Path, count: int = PHOTOS_AT_ONCE) -> list[Path]:
         return [make_photo(folder / f"{next(self.numbers):04}.jpg") for _ in range(count)]
 
-    def send(self, visitor: Visitor) -> None:
+    def send(self, owner: Owner) -> None:
         """Upload until one fails. A photo that was acknowledged is never sent again."""
-        while self.unsent and visitor.upload(self.unsent[0]):
+        while self.unsent and owner.upload(self.unsent[0]):
             self.unsent.pop(0)
 
     def kill_worker(self, parent: Process, during: str) -> Iterator[str]:
@@ -96,12 +96,12 @@ class Disturbance:
         self.faults += [line for line in lines if "damaged" in line and "files are missing" not in line]
 
     def uploading(self) -> Episode:
-        with self.rbir.serving() as (server, visitor), ThreadPoolExecutor(1) as pool:
+        with self.rbir.serving() as (server, owner), ThreadPoolExecutor(1) as pool:
             self.unsent += self.new_photos(self.outbox)
-            self.send(visitor)
+            self.send(owner)
             yield from self.kill_worker(server, "during uploads")
             self.unsent += self.new_photos(self.outbox)
-            sending = pool.submit(self.send, visitor)
+            sending = pool.submit(self.send, owner)
             left = self.rng.randrange(2, PHOTOS_AT_ONCE)
             wait_for(lambda: len(self.unsent) <= left or sending.done(), 0.001)
             time.sleep(self.rng.uniform(0, 0.02))
@@ -109,12 +109,12 @@ class Disturbance:
             yield "The server, during uploads"
 
     def serving(self) -> Episode:
-        with self.rbir.serving() as (server, visitor):
-            visitor.ask("/status/reindex/", b"library=1")
+        with self.rbir.serving() as (server, owner):
+            owner.ask("/status/reindex/", b"library=1")
             for _ in range(2):
                 yield from self.kill_worker(server, "during reindexing")
             self.unsent += self.new_photos(self.outbox, 1)
-            self.send(visitor)
+            self.send(owner)
             yield from self.kill_writer(server, "The server")
 
     def importing(self) -> Episode:
@@ -152,32 +152,32 @@ class Disturbance:
     def fill_disk(self) -> None:
         """While workers extract and an import runs, and with uploads to come."""
         self.new_photos(self.folder / "large")
-        with self.rbir.serving() as (server, visitor):
-            visitor.ask("/status/reindex/", b"library=1")
+        with self.rbir.serving() as (server, owner):
+            owner.ask("/status/reindex/", b"library=1")
             with self.rbir.running("import_images", self.folder / "large") as importer:
                 wait_for(lambda: self.rbir.rows(HOLDERS))
                 self.unsent += self.new_photos(self.outbox)
                 _fill(self.disk / "ballast")
-                self.send(visitor)
+                self.send(owner)
                 wait_for(lambda: _fill(self.disk / "ballast") and importer.poll() is not None)
                 for _ in range(50):  # Long enough for the workers to meet it again and again.
                     _fill(self.disk / "ballast")
                     time.sleep(0.1)
             if not self.unsent:
                 self.faults.append("The full disk refused no upload.")
-            if "disk of the data folder is full" not in visitor.ask("/status/"):
+            if "disk of the data folder is full" not in owner.ask("/status/"):
                 self.faults.append("The status page did not tell of the full disk.")
             (self.disk / "ballast").unlink()
-            visitor.ask("/status/resume/", b"")  # Or work would go on only after half a minute.
-            self.send(visitor)
+            owner.ask("/status/resume/", b"")  # Or work would go on only after half a minute.
+            self.send(owner)
             wait_for(self.rbir.is_idle)
             if self.unsent or server.poll() is not None:
                 self.faults.append("The server did not get over the full disk.")
 
     def finish(self) -> None:
         """As a person would: start the server again, and repeat what was never acknowledged."""
-        with self.rbir.serving() as (_, visitor):
-            self.send(visitor)
+        with self.rbir.serving() as (_, owner):
+            self.send(owner)
             wait_for(self.rbir.is_idle)
         self.rbir.run("import_images", self.folder / "large")
 
@@ -196,8 +196,8 @@ def _fill(ballast: Path) -> bool:
 def _undisturbed(work: Path, folder: Path, uploads: list[Path]) -> Archive:
     rbir = Archive(work / "undisturbed", work / "undisturbed.log")
     rbir.run("import_images", folder / "small")
-    with rbir.serving() as (_, visitor):
-        if not all(map(visitor.upload, uploads)):
+    with rbir.serving() as (_, owner):
+        if not all(map(owner.upload, uploads)):
             raise RuntimeError(f"An undisturbed upload failed: see {rbir.log}.")
         wait_for(rbir.is_idle)
     rbir.run("import_images", folder / "large")

@@ -86,7 +86,11 @@ def _build(tree: Path, count: int) -> None:
             )
             images = Image.objects.bulk_create(
                 Image(
-                    content_hash=file.content_hash, file=file, width=4, height=3, fingerprint=_print(random)
+                    content_hash=file.content_hash,
+                    file=file,
+                    width=4,
+                    height=3,
+                    fingerprint=_fingerprint(random),
                 )
                 for file in files
             )
@@ -99,7 +103,7 @@ def _build(tree: Path, count: int) -> None:
                 changed |= {(space.pk, image.pk) for image in images}
 
 
-def _print(random: Generator) -> bytes:
+def _fingerprint(random: Generator) -> bytes:
     return fingerprint(random.integers(0, 256, (8, 8, 3), "uint8"))
 
 
