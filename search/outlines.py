@@ -51,6 +51,12 @@ def landing(frame: list[float], reference: Shape, hit: Shape) -> str:
     return f"matrix({(x1 - x0) / reference[1]:.5g} 0 0 {(y1 - y0) / reference[0]:.5g} {x0:.1f} {y0:.1f})"
 
 
+def transformed(transform: list[float], reference: Shape, hit: Shape) -> str:
+    """A match's transform, from the reference's pixels to the hit's."""
+    matrix = np.reshape(transform, (3, 2)) * [hit[1], hit[0]] / [[reference[1]], [reference[0]], [1]]
+    return f"matrix({' '.join(f'{value:.5g}' for value in matrix.ravel())})"
+
+
 def anchor(inside: NDArray[np.bool_]) -> tuple[int, int]:
     """The (x, y) of a pixel deep in the shape. Its centroid may lie outside."""
     depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]

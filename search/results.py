@@ -16,6 +16,8 @@ class Match(BaseModel):
     features: dict[str, float] = Field(default={}, exclude_if=lambda features: not features)
     # Jigsaw's: where the whole reference photo lies over the hit. It may overhang.
     frame: list[float] | None = Field(default=None, exclude_if=lambda frame: frame is None)
+    # Of a located part: SVG's matrix(a b c d e f), from fractions of the reference photo to the hit's.
+    transform: list[float] | None = Field(default=None, exclude_if=lambda transform: transform is None)
     map_version: SkipJsonSchema[int | None] = Field(default=None, exclude=True)  # Whose `region` it is.
 
 

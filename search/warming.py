@@ -8,6 +8,7 @@ from catalog.preset_names import get_preset
 from search import engine
 from search.engine.threads import run_together
 from search.index import DynRegFile
+from segmentation.features import FEATURES
 from segmentation.jigsaw.settings import Jigsaw
 from segmentation.scene import Scene
 
@@ -22,6 +23,16 @@ def warm_up(presets: list[str]) -> None:
         if any(jigsaws):
             engine.nearest_rows(index, [0.0], 1)
             _rank_one_window()
+    if any(FEATURES[use.feature].verifies for name in presets for use in get_preset(name).features):
+        _locate_one_thing()
+
+
+def _locate_one_thing() -> None:
+    from segmentation.geometry.locating import Photo, locate
+    from segmentation.geometry.thing import Thing
+
+    grey = np.random.default_rng(0).integers(256, size=(48, 48), dtype=np.uint8)
+    locate(Thing(grey, np.ones(grey.shape)), Photo(grey))
 
 
 def _rank_one_window() -> None:

@@ -29,7 +29,12 @@ _COUNTS = {
     "candidates": "Candidates",
     "matchings": "Matched exactly",
 }
-_TIMES = {"describe_ms": "Describing the query", "search_ms": "Searching", "elapsed_ms": "In all"}
+_TIMES = {
+    "describe_ms": "Describing the query",
+    "search_ms": "Searching",
+    "verify_ms": "Checking the first hits",
+    "elapsed_ms": "In all",
+}
 
 
 def page_number(request: HttpRequest) -> int:

@@ -163,8 +163,11 @@ def shown_hits(results: list[Result], query: Query, references: list[ShownRefere
 def _outlines(
     match: Match, reference: ShownReference, hit: Photo, region_map: regions.RegionMap | None
 ) -> list[Outline]:
+    number = reference.first + match.part
+    if match.transform:
+        transform = outlines.transformed(match.transform, reference.photo.shape, hit.shape)
+        return [Outline(number, copy_of=f"{reference.photo.key}-{match.part}", transform=transform)]
     if match.frame is None:
-        number = reference.first + match.part
         return [outlines.traced(number, region_map.mask([match.region]))] if region_map else []
     if not reference.photo.outlines:
         return [Outline(reference.first, path=outlines.box_path(match.frame, hit.shape))]
@@ -178,7 +181,7 @@ def _outlines(
 def _again(result: Result, query: Query, by_regions: bool) -> Query:
     parts: dict[object, Part] = {}  # Several parts may have matched one region.
     for match in result.matches:
-        if by_regions and match.frame is None:
+        if by_regions and not (match.frame or match.transform):
             parts[match.region] = Part(regions=[match.region])
         else:
             # Rounded outwards, so that the smallest box keeps an area.

@@ -71,6 +71,7 @@ def same_feature(sight: Sight) -> Feature:
         fine=sight.fine,
         normalisation="whiten",
         glue=_glue,
+        verifies=True,
     )
 
 
