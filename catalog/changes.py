@@ -11,6 +11,7 @@ from catalog import inheritance, previews
 from catalog.chunks import chunks
 from catalog.lookups.refreshing import refresh_lookups
 from catalog.models import Change, Counter, File, Image, Job, Library, Vectors
+from catalog.turns import taking_turns
 
 Changed = set[tuple[int, int]]  # (space id, image id)
 SILENCE_MS = 60_000  # After which PostgreSQL ends a session that holds the counter row.
@@ -24,7 +25,7 @@ def changing() -> Iterator[Changed]:
     SQLite, and log numbers are committed in order.
     """
     changed: Changed = set()
-    with transaction.atomic():
+    with taking_turns(), transaction.atomic():
         # Otherwise a host that froze or lost power in here would stop all the others for hours.
         if connection.vendor == "postgresql":
             connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = %s", [SILENCE_MS])
