@@ -9,6 +9,8 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    # Imports make half a million lasting objects. Collecting among them took a quarter of a search's time.
+    gc.set_threshold(50_000)
     # Not setdefault: the variable may be left over from another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "rbir_site.settings"
     try:

@@ -1,5 +1,6 @@
 """What `serve` runs: waitress and its background duties in threads, and the workers as processes."""
 
+import gc
 import logging
 import resource
 import socket
@@ -26,6 +27,7 @@ from catalog.workers import Workers
 from rbir_site import accounts, logs
 from search import visitors
 from search.catch_up import catch_up
+from search.rehearsal import rehearse
 from search.upgrading import upgrade
 from search.warming import warm_up
 
@@ -70,13 +72,20 @@ def serve(folder: Path | None, port: int | None, say: Callable[[str], None]) -> 
     with Workers(settings.WORKERS) as workers:
         workers.start()
         _in_background(partial(_repeat, server.run, 0))
-        _in_background(lambda: warm_up(indexed_presets()))
+        _in_background(_get_ready)
         for duty, seconds in DUTIES.items():
             _in_background(partial(_repeat, duty, seconds))
         say(f"RBIR keeps its catalogue in {settings.DATA_DIR}. Ctrl-C stops it.")
         say(accounts.greeting(listener.getsockname()[1]))
         sys.stdout.flush()
         _repeat(workers.tend, 0.5)
+
+
+def _get_ready() -> None:
+    warm_up(indexed_presets())
+    rehearse()
+    gc.freeze()  # Collections then skip what was loaded, and can be frequent: garbage may hold photos.
+    gc.set_threshold(2_000)
 
 
 def _allow_many_files() -> None:
