@@ -33,12 +33,12 @@ def strip(data_dir, tmp_path):
 
 @pytest.fixture
 def widths(monkeypatch):
-    """The pixels across, and the kind of tokens, of each pass of the model. Passes are cut to a corner."""
+    """The pixels across, and the tokens asked for, in each pass of the model. It gives few, to be quick."""
     seen, encode = [], Encoder.encode
 
-    def recording(encoder, pixels, fine=False):
-        seen.append((pixels.shape[1], fine))
-        return encode(encoder, pixels[:1, :20])
+    def recording(encoder, pixels, n_tokens):
+        seen.append((pixels.shape[1], n_tokens))
+        return encode(encoder, pixels, 24)
 
     monkeypatch.setattr(Encoder, "encode", recording)
     return seen
@@ -53,14 +53,14 @@ def test_fine_tokens_come_from_the_fine_copy_whatever_the_source(strip, widths, 
     for reference in ({"image": image.pk}, {"file": str(moved)}, {"visitor": token}):
         query = {"references": [reference | {"parts": [{"box": BOX}]}], "preset": "same-fine"}
         assert [hit.image for hit in answer(Query.model_validate(query)).results] == [image.pk]
-    assert widths == [(896, True)] * 5
+    assert widths == [(896, 1536)] * 5
 
 
 def test_only_a_fine_preset_keeps_a_fine_copy_and_it_changes_no_other(strip, widths, data_dir):
     import_now(strip.parent, ["same"])
     image = Image.objects.get()
     before = previews.working_copy(image)
-    assert widths == [(448, False)]
+    assert widths == [(448, 384)]
     assert not (data_dir / "media" / "fine").exists()
     import_now(strip.parent, ["same-fine"])
     assert (previews.working_copy(image) == before).all()
