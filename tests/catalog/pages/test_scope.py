@@ -128,3 +128,10 @@ def test_tagging_needs_an_account_and_the_forms_token(owner_client):
     strict.cookies = owner_client.cookies
     assert strict.post("/tag/", form).status_code == 403
     assert tags.names() == []
+
+
+def test_folders_are_in_order_of_name_so_no_page_of_them_is_older(owner_client, monkeypatch):
+    monkeypatch.setattr(browsing, "SHELF_SIZE", 1)
+    catalogue("a/1.jpg", "b/2.jpg", "c/3.jpg")
+    html = owner_client.get("/folders/?page=2").text
+    assert re.findall(r"<span>(Previous|Next|Newer|Older)</span>", html) == ["Previous", "Next"]

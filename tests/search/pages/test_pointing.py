@@ -1,4 +1,3 @@
-import base64
 import io
 import json
 import re
@@ -14,6 +13,7 @@ from search.address import edit_url
 from search.answers import answer
 from search.query import Query, QueryError
 from tests.indexing import import_now, stored_region_map
+from tests.search.pages.reading import labels_from, mask_text
 
 
 @pytest.fixture
@@ -22,19 +22,8 @@ def cat(data_dir, photos):
     return Image.objects.get()
 
 
-def labels_from(runs, shape):
-    numbers = [int(number) for number in runs.split(",")]
-    return np.repeat(numbers[1::2], numbers[::2]).reshape(shape)
-
-
 def canvas_data(response):
     return json.loads(re.search(r'id="canvas-data"[^>]*>(.*?)</script>', response.text)[1])
-
-
-def mask_text(greys):
-    file = io.BytesIO()
-    PIL.Image.fromarray(np.uint8(greys)).save(file, "PNG")
-    return base64.urlsafe_b64encode(file.getvalue()).decode().rstrip("=")
 
 
 @pytest.mark.parametrize(
