@@ -1,5 +1,7 @@
 // The browse page: follows indexing. New photos fill the end of the page, and once it is full a button offers them.
 
+import { askAgain, fetchOrNull } from "./polling.js";
+
 const BUSY_MS = 1000;
 const IDLE_MS = 4000;
 
@@ -40,16 +42,10 @@ function show(news) {
   button.textContent = `Show ${unseen.toLocaleString("en")} new photo${unseen === 1 ? "" : "s"}`;
 }
 
-async function fetchNews() {
-  try {
-    const url = new URL(grid.dataset.progressUrl, location);
-    for (const [name, value] of Object.entries(shown)) url.searchParams.set(name, value);
-    // A redirect would lead to the sign-in page.
-    const response = await fetch(url, { redirect: "manual" });
-    return response.ok ? await response.json() : null;
-  } catch {
-    return null;
-  }
+function fetchNews() {
+  const url = new URL(grid.dataset.progressUrl, location);
+  for (const [name, value] of Object.entries(shown)) url.searchParams.set(name, value);
+  return fetchOrNull(url, (response) => response.json());
 }
 
 async function poll() {
@@ -57,8 +53,7 @@ async function poll() {
   document.querySelector("#offline").hidden = Boolean(news);
   document.querySelector("#activity").hidden = !news;
   if (news) show(news);
-  // A hidden tab gets no animation frames, so it stops asking.
-  setTimeout(() => requestAnimationFrame(poll), news?.waiting || !grid.children.length ? BUSY_MS : IDLE_MS);
+  askAgain(poll, news?.waiting || !grid.children.length ? BUSY_MS : IDLE_MS);
 }
 
-setTimeout(poll, BUSY_MS);
+askAgain(poll, BUSY_MS);

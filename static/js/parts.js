@@ -5,7 +5,7 @@ let lastId = 0;
 
 export const newPart = (keys) => ({ weight: 1, role: "all", ...keys, id: ++lastId });
 export const wholePhoto = () => newPart({ box: [0, 0, 1, 1] });
-export const isWhole = ({ box }) => String(box) === "0,0,1,1";
+const isWhole = ({ box }) => String(box) === "0,0,1,1";
 export const hasLimits = ({ size, inner, outer }) => Boolean(size || inner || outer);
 export const hasRole = ({ role, weight }) => role !== "all" || weight !== 1;
 

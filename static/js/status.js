@@ -1,16 +1,8 @@
 // The status page: fetches itself again, and replaces only the parts that changed, so that focus stays.
 
-const REFRESH_MS = 2000;
+import { askAgain, fetchPage } from "./polling.js";
 
-async function fetchPage() {
-  try {
-    // A redirect would lead to the sign-in page.
-    const response = await fetch(location.pathname, { redirect: "manual" });
-    return response.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
-  } catch {
-    return null;
-  }
-}
+const REFRESH_MS = 2000;
 
 async function refresh() {
   const page = await fetchPage();
@@ -19,8 +11,7 @@ async function refresh() {
     const shown = document.getElementById(fresh.id);
     if (!shown.isEqualNode(fresh)) shown.replaceChildren(...fresh.childNodes);
   }
-  // A hidden tab gets no animation frames, so it stops asking.
-  setTimeout(() => requestAnimationFrame(refresh), REFRESH_MS);
+  askAgain(refresh, REFRESH_MS);
 }
 
-setTimeout(refresh, REFRESH_MS);
+askAgain(refresh, REFRESH_MS);

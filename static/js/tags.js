@@ -1,10 +1,12 @@
 // Adds and removes one photo's tags without leaving the page, where a selection may be under way.
 
+import { clone } from "./templates.js";
+
 const section = document.querySelector("#tagging");
 const field = section.querySelector(".add-tag [name=tag]");
 
 function chip(name) {
-  const item = section.querySelector("template").content.firstElementChild.cloneNode(true);
+  const item = clone("#tagging template");
   const [link, button] = item.children;
   link.textContent = button.value = name;
   link.href = `${section.dataset.browseUrl}?${new URLSearchParams({ tag: name })}`;
