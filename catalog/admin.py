@@ -14,9 +14,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from catalog import changes, jobs, tags, workers
-from catalog.importing import turn_on
 from catalog.models import File, Image, Job, Library, RegionMap, Space, Tag, Tagging, Vectors
 from catalog.pages.scope import Scope
+from catalog.scans import schedule
 from segmentation.presets import PRESETS
 
 
@@ -89,8 +89,9 @@ class LibraryAdmin(ReindexAdmin):
         if not (preset := request.POST.get("preset")):
             self.message_user(request, "Choose a preset beside the action.", messages.WARNING)
             return
-        queued = sum(turn_on(library, [preset]) for library in queryset)
-        self.message_user(request, f"The preset {preset} is on. Files queued for what they lack: {queued:,}.")
+        for library in queryset:
+            schedule.ask(library, [preset])
+        self.message_user(request, f"The next scan turns {preset} on, if there is room. See Libraries.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Library]:
         return super().get_queryset(request).annotate(n_files=Count("files"))

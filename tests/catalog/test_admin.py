@@ -6,6 +6,7 @@ from django.urls import reverse
 from catalog import tags, uploads
 from catalog.lookups.narrowing import narrow
 from catalog.models import Image, Job, Library, Tag, Vectors
+from catalog.scans.schedule import scan_due
 from catalog.spaces import presets_of
 from tests.catalog.rows import catalogue
 from tests.indexing import import_now, index_now
@@ -84,9 +85,11 @@ def test_turning_a_preset_on_computes_only_what_is_missing(data_dir, photos, own
     monkeypatch.delattr("segmentation.encoder.Encoder.encode")
 
     act(owner_client, "library", "turn_on_preset", Library.objects.all(), preset="whole")
+    scan_due()
     index_now()
     assert before < set(Vectors.objects.values_list("pk", flat=True))
     assert all(presets_of(image) == ["objects", "whole"] for image in Image.objects.all())
 
     act(owner_client, "library", "turn_on_preset", Library.objects.all(), preset="whole")
+    scan_due()
     assert not Job.objects.exists()
