@@ -16,18 +16,21 @@ BENCHMARKS = {
     "signatures": "Jigsaw's filtering beside FAISS on a FOLDER of photos, plotted in docs/plots",
     "quality": "mAP, precision and times of presets on labelled sets, through `evaluate`",
     "marks": "mAP of `same-fine` on generated scans, with a stamp or mark on 1% of each",
+    "levers": "what each lever of `objects` gains, on both halves of a set and where it might do harm",
+    "shots": "`same` on things from one labelled FOLDER, turned, relit and covered on photos of another",
     "segmenters": "Rand index, variation of information, covering and time on BSDS",
     "indexing": "photos a second beside PyTorch, memory and disk",
     "workers": "the steady rate of indexing a FOLDER with one worker and with two, local and Celery",
     "workbench": "two-part queries beside whole-image search, and one round of feedback",
     "stability": "mAP after importing in another order, and after near-identical frames",
-    "timings": "import, command line and pages, on one labelled set",
+    "timings": "every feature through every interface, on 100 and 100,000 images grown from a FOLDER",
     "catalogue": "time and SQL queries of every page at 200,000 files, replicated from a FOLDER of photos",
     "crowd": "eight clients searching for two minutes while a FOLDER of photos is imported",
     "fan_out": "queries on three shards beside the single index, on PostgreSQL and Redis",
     "rescan": "rescanning an unchanged tree of 200,000 files, beside find",
     "faults": "50 SIGKILLs and a full disk during imports, uploads and reindexing, beside an undisturbed run",
 }
+NEED_A_FOLDER = {"crowd", "hardness", "indexing", "quality", "stability", "workbench", "workers"}
 
 
 def main() -> None:
@@ -39,7 +42,7 @@ def main() -> None:
     )
     parser.add_argument("name", choices=BENCHMARKS)
     parser.add_argument("sets", metavar="FOLDER", nargs="*", type=Path, help="data sets, where one is needed")
-    parser.add_argument("--presets", metavar="A,B", help="quality, marks: those to measure")
+    parser.add_argument("--presets", metavar="A,B", help="quality, marks, timings: those to measure. levers: one")
     parser.add_argument(
         "--work", type=Path, help="keep catalogues here, so that a second run imports nothing"
     )
@@ -53,6 +56,8 @@ def main() -> None:
         "--vectors", nargs="+", choices=kinds, default=kinds, help="engine: which to generate"
     )
     options = parser.parse_args()
+    if options.name in NEED_A_FOLDER and not options.sets:
+        parser.error(f"{options.name} needs a FOLDER: see docs/benchmarks.md")
     # These hold OpenBLAS to an older kernel, and peers run at their best. It reads them as NumPy loads.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)

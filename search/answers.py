@@ -104,11 +104,12 @@ def _find_regions(query: Query, preset: Preset, generation: Generation[Need]) ->
     planned = plan_query(query, preset, generation)
     plan = planned.plan
     if is_marked := query.feedback.right or query.feedback.wrong:
-        plan = refine(plan, _shown(query.feedback.right), _shown(query.feedback.wrong))
+        right, wrong = _shown(query.feedback.right), _shown(query.feedback.wrong)
+        plan = refine(plan, right, wrong, kinds=second_pass.finds_kinds(planned))
         plan = replace(plan, exclude=[*plan.exclude, *query.feedback.wrong])
     describe_ms = round(1000 * (time.perf_counter() - started), 2)
     if query.second_pass and not is_marked and second_pass.applies_to(planned):  # Marks teach better.
-        return _with_own_distances(_run(planned, describe_ms, plan, partial(second_pass.run, planned.absent)))
+        return _run(planned, describe_ms, plan, partial(second_pass.run, planned.absent))
     run = partial(_run, planned, describe_ms)
     features = [FEATURES[measure.space.feature] for own in planned.measures for measure in own]
     if query.second_pass and all(feature.verifies for feature in features):
@@ -134,17 +135,6 @@ def _run(
         vars(ranking.stats) | times,
         planned.gap,
     )
-
-
-def _with_own_distances(found: Found) -> Found:
-    """The second pass rescales a hit's distance, which is also that of its one match."""
-
-    def matches(hit: Hit) -> list[Match]:
-        [match] = found.matches(hit)
-        features = dict.fromkeys(match.features, hit.distance)
-        return [match.model_copy(update={"distance": hit.distance, "features": features})]
-
-    return found._replace(matches=matches)
 
 
 def _shown(images: list[int]) -> list[int]:

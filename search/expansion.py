@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+
+from search.index import Entry
 
 Floats = NDArray[np.floating]
 
@@ -12,7 +14,13 @@ TEACHERS = 12  # The first pass's best hits, which the query learns from.
 KEPT = 10  # Of those, how many keep their places. A thing with few true matches has them here, if anywhere.
 _STEP = 2.0  # What the teachers' matches count, and also their photos, beside the query.
 _SAME_SCENE = 0.9  # The cosine between two whole photos from which they teach as one.
+_AREA = 4  # A column of a region's geometry.
 _UNRELATED = math.sqrt(2)  # The distance between unit vectors that have nothing in common.
+
+
+def whole_photo(entry: Entry) -> Floats:
+    """The vector of the largest region, which in a tree is the root."""
+    return entry.vectors[entry.geometry[:, _AREA].argmax()]
 
 
 def expanded(query: Floats, matches: Floats, photos: Floats) -> NDArray[np.float64]:
@@ -27,7 +35,7 @@ def expanded(query: Floats, matches: Floats, photos: Floats) -> NDArray[np.float
     return moved / max(np.linalg.norm(moved), 1e-12)
 
 
-def behind_kept(distances: ArrayLike, first: Sequence[float], anchor: float) -> NDArray[np.float64]:
+def behind_kept(distances: Sequence[float], first: Sequence[float], anchor: float) -> NDArray[np.float64]:
     """The second pass's distances, in their order, on the scale of the first and behind its kept hits.
 
     `first` has the teachers' distances in the first pass. `anchor` is the least distance in the second

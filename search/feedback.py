@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from search import dispatch, engine
+from search.expansion import whole_photo
 from search.index import Entry, VAFile
 
 Floats = NDArray[np.float64]
@@ -16,6 +17,8 @@ Floats = NDArray[np.float64]
 PRIOR_MARKS = 2  # Marks that say nothing, averaged in so that one real mark cannot decide much.
 SAMPLE_IMAGES = 32  # They show what an ordinary distance is.
 PUSH = 0.8  # The step away from wrong matches, as a share of the way to them.
+# For kinds of things: the further step away from wrong matches, and those to and from the marked photos.
+KIND_PUSH, RIGHT_PHOTOS, WRONG_PHOTOS = 0.7, 1.5, 1.0
 LEARNING_RATE = 0.2  # A weight's logarithm changes by this much for a gap of one deviation...
 MAX_GAP = 3.0  # ...up to this many.
 _NORMS = {"l1": 1, "l2": 2, "linf": np.inf}
@@ -26,13 +29,15 @@ class _Matched:
     """What one reference matches in some images. NaN stands where a part has no region."""
 
     sums: list[Floats]  # For each term, (rows, dim): the sum of each row's matches.
+    photos: list[Floats]  # The same for the whole photos that those lie in.
     distances: list[Floats]  # For each term, (images, rows).
 
 
-def refine(plan: engine.Plan, right: list[int], wrong: list[int]) -> engine.Plan:
+def refine(plan: engine.Plan, right: list[int], wrong: list[int], kinds: bool = False) -> engine.Plan:
     """The plan after learning from the images marked right and wrong. Ids that it cannot match are ignored.
 
-    It has the same references, terms and parts, with other vectors and weights.
+    It has the same references, terms and parts, with other vectors and weights. With `kinds`, the vectors
+    say what kind a thing is, and its usual surroundings help to find it.
     """
     references = list(plan.references)
     marked = _matchings_by_reference(plan, [*right, *wrong])  # In one go, as shards may have to be asked.
@@ -48,7 +53,7 @@ def refine(plan: engine.Plan, right: list[int], wrong: list[int]) -> engine.Plan
                 for marks in (set(right), set(wrong))
             )
             term_gaps = _gaps(plan, reference, good, bad)
-            references[number] = _weighted(_moved(reference, good, bad, blame), term_gaps)
+            references[number] = _weighted(_moved(reference, good, bad, blame, kinds), term_gaps)
             gaps[number] = np.mean([gap.mean() for gap in term_gaps])
     combine, weights = _reweighed(plan.combine, [references[n].weight for n in required], gaps[required])
     for number, weight in zip(required, weights, strict=True):
@@ -101,11 +106,12 @@ def _entries(reference: engine.Reference, hits: list[engine.Hit]) -> list[dict[i
 def _matched(
     reference: engine.Reference, hits: list[engine.Hit], entries: list[dict[int, Entry]]
 ) -> _Matched:
-    matched = _Matched([], [])
+    matched = _Matched([], [], [])
     pairs = [hit.pairs for hit in hits]
     for term, stored in zip(reference.terms, entries, strict=True):
         queries = _queries(term)
-        total, distances = np.zeros_like(queries), np.full((len(hits), len(queries)), np.nan)
+        total, photos = np.zeros((2, *queries.shape))
+        distances = np.full((len(hits), len(queries)), np.nan)
         factors = term.scale * np.asarray(1 if term.dim_weights is None else term.dim_weights)
         for image, hit in enumerate(hits):
             rows, regions = np.array([(0, 0)] if _is_static(term) else pairs[image], int).reshape(-1, 2).T
@@ -114,9 +120,11 @@ def _matched(
             if entry is not None and (regions < len(entry.vectors)).all():
                 found = entry.vectors[regions]
                 total[rows] += found
+                photos[rows] += whole_photo(entry)
                 differences = factors * (found - queries[rows])
                 distances[image, rows] = np.linalg.norm(differences, _NORMS[term.metric], axis=1)
         matched.sums.append(total)
+        matched.photos.append(photos)
         matched.distances.append(distances)
     return matched
 
@@ -125,7 +133,9 @@ def _count(distances: Floats) -> NDArray[np.int64]:
     return np.isfinite(distances).sum(axis=0)
 
 
-def _moved(reference: engine.Reference, good: _Matched, bad: _Matched, blame: float) -> engine.Reference:
+def _moved(
+    reference: engine.Reference, good: _Matched, bad: _Matched, blame: float, kinds: bool
+) -> engine.Reference:
     """Rocchio's step: to the centre of the query and the right matches, then away from the wrong ones."""
     terms = []
     for number, term in enumerate(reference.terms):
@@ -134,6 +144,12 @@ def _moved(reference: engine.Reference, good: _Matched, bad: _Matched, blame: fl
         centres = (queries + good.sums[number]) / (1 + rights)
         away = blame * (wrongs * centres - bad.sums[number]) / (wrongs + PRIOR_MARKS)
         moved = centres + PUSH * away
+        if kinds:
+            towards, away_from = (
+                good.photos[number] / (rights + 1),
+                bad.photos[number] / (wrongs + PRIOR_MARKS),
+            )
+            moved += KIND_PUSH * away + blame * (RIGHT_PHOTOS * towards - WRONG_PHOTOS * away_from)
         if _is_unit_length(term):
             # Back to the sphere, where distances have the scale that scores assume.
             lengths = np.linalg.norm(moved, axis=1, keepdims=True)

@@ -88,8 +88,8 @@ def _whitening(vectors: Floats, images: int) -> tuple[NDArray[Any], NDArray[Any]
 def _neighbour_whitening(rows: Floats, counts: list[int]) -> NDArray[Any]:
     """Shrinks the axes along which neighbours differ, as in pose or light, and stretches what they share."""
     one, other = (rows[places] for places in neighbour_pairs(rows, counts))
-    shrinking = _covariance_power(one - other, len(counts), -0.5, floor=0.3).astype(np.float32)
-    return shrinking @ _covariance_power((one + other) @ shrinking, len(counts), 0.15, floor=0.05)
+    shrinking = _covariance_power(one - other, len(counts), -0.5, floor=0.6).astype(np.float32)
+    return shrinking @ _covariance_power((one + other) @ shrinking, len(counts), 0.12, floor=0.05)
 
 
 FITS: dict[str, Fit] = {"none": _identity, "gauss": _gauss, "whiten": _whitening}

@@ -27,7 +27,6 @@ from segmentation.segmenters import SEGMENTERS
 
 logger = logging.getLogger(__name__)
 PREPARED_SCENES = 16
-MOST_CLOSE_UPS = 4  # Each runs the model again, so a reference with more parts gets none.
 
 
 def selection_parts(region_map: RegionMap, regions: list[int], segmenter: str | None = None) -> list[Part]:
@@ -93,7 +92,7 @@ class Source(ABC):
         """(parts, size), for a dynamic feature."""
         parts = parts or self.everything()
         stored = self.region_vectors(space) if any(part.regions for part in parts) else np.empty(0)
-        closely = len(parts) <= MOST_CLOSE_UPS
+        closely = len(parts) == 1  # Several parts are found better as they stand in their photo.
         return np.stack([self._part_vector(part, space, stored, closely) for part in parts])
 
     def static_vectors(self, parts: list[Part], space: models.Space) -> tuple[np.ndarray, np.ndarray]:

@@ -1,26 +1,45 @@
 """Searches again with what the best hits have in common. docs/architecture.md has the method."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from search import dispatch, engine
-from search.expansion import KEPT, TEACHERS, behind_kept, expanded
-from search.index.entry import Entry, as_oids
+from search.expansion import KEPT, TEACHERS, behind_kept, expanded, whole_photo
+from search.index.entry import as_oids
 from search.planning import Planned
 from segmentation.features import FEATURES
 
-_AREA = 4  # A column of a region's geometry. The largest region of a tree is the whole photo.
+MOST_PARTS = 3  # Each costs one more scan of the index.
+
+
+@dataclass(frozen=True)
+class _Rescaled(engine.Hit):
+    factor: float  # Its distance has been multiplied by this, and so are its matches'.
+
+    @classmethod
+    def of(cls, hit: engine.Hit, distance: float) -> "_Rescaled":
+        own = {field.name: getattr(hit, field.name) for field in fields(hit)}
+        return cls(**own | {"distance": distance}, factor=distance / (hit.distance or 1))
+
+    @property
+    def matches(self) -> tuple[engine.Match, ...]:
+        scaled = ((match, self.factor * match.distance) for match in super().matches)
+        return tuple(match._replace(distance=distance, terms=(distance,)) for match, distance in scaled)
+
+
+def finds_kinds(planned: Planned) -> bool:
+    """Whether the plan has one feature throughout, whose near regions are of one kind."""
+    measure, *others = {measure for own in planned.measures for measure in own}
+    is_plain = measure.metric == "l2" and measure.dim_weights is None and not measure.is_static
+    return FEATURES[measure.space.feature].finds_kinds and is_plain and not others
 
 
 def applies_to(planned: Planned) -> bool:
-    """To one part under one feature. The best hits for several parts often show only some of them."""
-    if [len(group.parts) for group in planned.groups] != [1] or len(planned.measures[0]) > 1:
-        return False
-    [measure], plan = planned.measures[0], planned.plan
-    is_plain = measure.metric == "l2" and measure.dim_weights is None
-    return FEATURES[measure.space.feature].finds_kinds and is_plain and plan.matcher in ("hungarian", "best")
+    [group, *others], matcher = planned.groups, planned.plan.matcher
+    is_simple = not others and len(group.parts) <= MOST_PARTS and matcher in ("hungarian", "best")
+    return is_simple and finds_kinds(planned)
 
 
 def run(absent: list[int], plan: engine.Plan) -> engine.Ranking:
@@ -28,43 +47,47 @@ def run(absent: list[int], plan: engine.Plan) -> engine.Ranking:
 
     Both are decided on all but the `absent` images, so `k` and the filters only choose from one ranking.
     """
-    [reference] = plan.references
-    [term] = reference.terms
-    unfiltered = replace(plan, only=None, exclude=absent, positions=None, max_distance=math.inf)
-    first = dispatch.run(replace(unfiltered, k=TEACHERS))
-    if not (teachers := _teachers(term, first)):
+    plan = replace(plan, max_distance=math.inf)  # The scores decide, once distances are rescaled.
+    unfiltered = replace(plan, k=TEACHERS, only=None, exclude=absent, positions=None)
+    first = dispatch.run(unfiltered)
+    if len(first) < TEACHERS:
         return dispatch.run(plan)
 
-    matches = np.array([entry.vectors[region] for entry, region in teachers])
-    photos = np.array([entry.vectors[entry.geometry[:, _AREA].argmax()] for entry, _ in teachers])
-    vector = expanded(np.asarray(term.vectors)[0], matches, photos)
+    references, oids = (_taught(unfiltered, first),), [hit.oid for hit in first]
+    anchors = dispatch.run(replace(unfiltered, references=references, only=oids[KEPT:]))
+    if not anchors:  # They have just been deleted.
+        return dispatch.run(plan)
     kept = _chosen(first[:KEPT], plan)
     second = dispatch.run(
         replace(
-            plan,
-            references=(replace(reference, terms=(replace(term, vectors=vector[None]),)),),
-            k=max(plan.k - len(kept), 1),
-            exclude=[*plan.exclude, *(hit.oid for hit in first[:KEPT])],
-            max_distance=math.inf,  # It is in the first pass's units. The scores decide.
+            plan, references=references, k=max(plan.k - len(kept), 1), exclude=[*plan.exclude, *oids[:KEPT]]
         )
     )
-    distances = behind_kept(
-        [hit.distance for hit in second],
-        [hit.distance for hit in first],
-        min(np.linalg.norm(entry.vectors - vector, axis=1).min() for entry, _ in teachers[KEPT:]),
-    )
-    rest = [replace(hit, distance=distance) for hit, distance in zip(second, distances.tolist(), strict=True)]
-    return engine.Ranking([*kept, *rest][: plan.k], _with_kept(second.stats, len(kept)))
+    distances = behind_kept(_distances(second), _distances(first), anchors[0].distance)
+    rest = map(_Rescaled.of, second, distances.tolist())
+    counts = {name: getattr(second.stats, name) + len(kept) for name in ("images", "candidates", "matchings")}
+    return engine.Ranking([*kept, *rest][: plan.k], replace(second.stats, **counts))
 
 
-def _teachers(term: engine.Term, first: list[engine.Hit]) -> list[tuple[Entry, int]]:
-    """Each with its matched region. None if there are too few, or one has just been deleted or replaced."""
-    if len(first) < TEACHERS:
-        return []
-    entries = dispatch.entries(term.index, [hit.oid for hit in first])
-    teachers = [(entries[hit.oid], region) for hit in first if hit.oid in entries for _, region in hit.pairs]
-    is_whole = len(teachers) == TEACHERS and all(region < len(entry.vectors) for entry, region in teachers)
-    return teachers if is_whole else []
+def _distances(hits: list[engine.Hit]) -> list[float]:
+    return [hit.distance for hit in hits]
+
+
+def _taught(plan: engine.Plan, first: list[engine.Hit]) -> engine.Reference:
+    """Each part learns from its own best hits. Those of all parts together often show only some of them."""
+    [reference] = plan.references
+    [term] = reference.terms
+    queries = np.asarray(term.vectors, np.float64)
+    alone = [engine.Reference((replace(term, vectors=query[None]),)) for query in queries]
+    rankings = [dispatch.run(replace(plan, references=(one,))) for one in alone] if alone[1:] else [first]
+    entries = dispatch.entries(term.index, list({hit.oid for hits in rankings for hit in hits}))
+    vectors = []
+    for query, hits in zip(queries, rankings, strict=True):
+        # A hit may have been deleted or replaced since it was matched.
+        found = [(entries[hit.oid], region) for hit in hits if hit.oid in entries for _, region in hit.pairs]
+        lessons = [(e.vectors[region], whole_photo(e)) for e, region in found if region < len(e.vectors)]
+        vectors.append(expanded(query, *np.swapaxes(lessons, 0, 1)) if lessons else query)
+    return replace(reference, terms=(replace(term, vectors=np.array(vectors)),))
 
 
 def _chosen(hits: list[engine.Hit], plan: engine.Plan) -> list[engine.Hit]:
@@ -76,12 +99,3 @@ def _chosen(hits: list[engine.Hit], plan: engine.Plan) -> list[engine.Hit]:
     if plan.positions is not None:
         passes &= np.isin(oids, dispatch.held([plan.references[0].terms[0].index])[slice(*plan.positions)])
     return [hit for hit, passed in zip(hits, passes, strict=True) if passed]
-
-
-def _with_kept(stats: engine.Stats, kept: int) -> engine.Stats:
-    return replace(
-        stats,
-        images=stats.images + kept,
-        candidates=stats.candidates + kept,
-        matchings=stats.matchings + kept,
-    )

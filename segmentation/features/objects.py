@@ -16,7 +16,7 @@ _CONTRAST_SCALE = 0.2  # The lead in cosine that makes a token count e times as 
 _CLOSE_UP_TOKENS = 144
 _CLOSE_UP_MARGIN = 0.35  # Around the part's box, as a share of its mean side.
 _CLOSE_UP_WEIGHT = 1.5  # For the smallest part, beside its tokens in the whole photo. It falls to 0...
-_CLOSE_UP_AREA = 0.2  # ...for a box of this share of the photo, which has as many tokens there.
+_CLOSE_UP_AREA = 0.12  # ...for a box of this share of the photo, which has about as many tokens there.
 
 
 def _prepare(sight: Sight, scene: Scene) -> Floats:
@@ -51,7 +51,7 @@ def _pool_closely(model: str, prepare: Callable[[Scene], Floats], scene: Scene, 
     margin = round(_CLOSE_UP_MARGIN * area**0.5)
     crop = tuple(slice(max(span[0] - margin, 0), span[-1] + 1 + margin) for span in (rows, columns))
     close_up = _pool(_kinds(scene.encode(model, scene.pixels[crop], _CLOSE_UP_TOKENS)), weights[crop])
-    return (in_place + share * close_up) / (1 + share)
+    return area_weighted_mean(np.array([in_place, close_up]), np.array([1, share]))
 
 
 def _towards_centre(weights: Floats) -> Floats:

@@ -163,16 +163,19 @@ def few_teachers(monkeypatch):
         monkeypatch.setattr(module, "KEPT", 2)
 
 
-def test_the_second_pass_serves_one_part_and_can_be_turned_off(collection, few_teachers):
+def test_the_second_pass_serves_a_few_parts_and_can_be_turned_off(collection, few_teachers):
     cat = {"image": collection["chelsea.png"].pk, "parts": [{"box": CAT}]}
     twice, once = ask(cat), ask(cat, second_pass=False)
     assert twice[:2] == once[:2]
     assert twice[-1].distance != once[-1].distance
-    assert all(hit.matches[0].features == {"objects": hit.distance} for hit in twice[2:])
+    assert all(hit.matches[0].features == {"objects": pytest.approx(hit.distance)} for hit in twice[2:])
     assert ask(cat, min_score=twice[3].score) == twice[:4]
     assert ask(cat, exclude=[twice[0].image])[-1].distance == twice[-1].distance
 
     two_parts = cat | {"parts": [{"regions": [1]}, {"regions": [20]}]}
-    assert ask(two_parts) == ask(two_parts, second_pass=False)
+    twice, once = ask(two_parts), ask(two_parts, second_pass=False)
+    assert twice[:2] == once[:2]
+    assert twice[-1].distance == pytest.approx(np.mean([match.distance for match in twice[-1].matches]))
+    assert twice[-1].distance != once[-1].distance
     marks = {"right": [twice[1].image]}
     assert ask(cat, feedback=marks) == ask(cat, feedback=marks, second_pass=False)

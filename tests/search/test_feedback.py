@@ -86,6 +86,16 @@ def test_a_mark_moves_only_the_alternative_that_it_is_nearest_to_and_never_a_not
     assert [reference.role for reference in refined.references] == ["any", "any", "not"]
 
 
+def test_for_kinds_the_marked_photos_as_a_whole_teach_too(tmp_path):
+    thing, kitchen, street = np.eye(3)
+    index = DynRegFile.create(tmp_path, dim=3)
+    geometry = np.float32([[0, 0, 1, 1, area, 0.5, 0.5] for area in (0.1, 1)])
+    index.add_many([0, 1], np.float32([[thing, kitchen], [thing, street]]), geometry=[geometry] * 2)
+    plan = plan_of(Term(index, [thing]))
+    assert_allclose(vectors(refine(plan, [0], [1])), [thing])
+    assert_allclose(vectors(refine(plan, [0], [1], kinds=True)), [unit(np.array([1, 1.5 / 2, -1 / 3]))])
+
+
 def test_a_flat_colour_stays_a_histogram_although_its_length_is_one(tmp_path):
     index = index_of(tmp_path, [[[0.5, 0.5, 0]], [[0.2, 0, 0.8]]])
     assert_allclose(
