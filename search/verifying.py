@@ -58,20 +58,18 @@ def verified(
     parts = _parts(query)
     if not parts:
         return run(plan)
-    unfiltered = replace(plan, only=None, exclude=absent, positions=None, max_distance=math.inf, k=DEPTH)
-    if plan.only is None and not (query.exclude or query.range or query.min_score):
-        found = first = run(replace(plan, k=max(plan.k, DEPTH)))
-    else:
-        images = [hit.image for hit in run(unfiltered).hits]
-        only = images if plan.only is None else np.intersect1d(images, np.asarray(plan.only)).tolist()
-        found, first = run(plan), run(replace(plan, only=only, max_distance=math.inf, k=DEPTH))
+    # A hit beyond the least score may yet come within it.
+    deep = replace(plan, k=max(plan.k, DEPTH), max_distance=math.inf)
+    found = unfiltered = run(deep)
+    if plan.only is not None or query.exclude or query.range:
+        unfiltered = run(replace(deep, k=DEPTH, only=None, exclude=absent, positions=None))
+    first = {hit.image for hit in unfiltered.hits[:DEPTH]}
 
     started = time.perf_counter()
-    verdicts = _verdicts({hit.image: first.matches(hit) for hit in first.hits[:DEPTH]}, parts)
-    hits = [hit for hit in found.hits if hit.image not in verdicts] + [
-        hit._replace(distance=hit.distance * verdicts[hit.image].factor)
-        for hit in first.hits
-        if hit.image in verdicts
+    verdicts = _verdicts({hit.image: found.matches(hit) for hit in found.hits if hit.image in first}, parts)
+    hits = [
+        hit._replace(distance=hit.distance * verdicts[hit.image].factor) if hit.image in verdicts else hit
+        for hit in found.hits
     ]
 
     def matches(hit: Hit) -> list[Match]:
@@ -150,7 +148,7 @@ def _verdict(grey: NDArray[np.uint8], matches: list[Match], parts: Parts) -> Ver
             location = locate(sought.thing, photo)
             factors.append(1 - MOST_SHRINKING * location.certainty if location else 1)
             weights.append(sought.weight)
-            changes = {"distance": match.distance * factors[-1]}
+            changes: dict[str, object] = {"distance": match.distance * factors[-1]}
             if location and location.certainty >= SURE:
                 changes |= _placed(sought, location.affine / [[grey.shape[1]], [grey.shape[0]]])
             match = match.model_copy(update=changes)

@@ -106,10 +106,10 @@ def vote(
         members = np.flatnonzero(agree[leader])
         source, target = sources[members].mean(), targets[members].mean()
         product, spread = 0j, 0.0
-        for j in members:  # Least squares.
-            product += (targets[j] - target) * np.conj(sources[j] - source) + _TURN_PRIOR * turns[j]
-            spread += _squared(sources[j] - source) + _TURN_PRIOR
-            votes[j] = 0
+        for m in members:  # Least squares.
+            product += (targets[m] - target) * np.conj(sources[m] - source) + _TURN_PRIOR * turns[m]
+            spread += _squared(sources[m] - source) + _TURN_PRIOR
+            votes[m] = 0
         guesses.append((product / spread, target - product / spread * source))
     return guesses
 

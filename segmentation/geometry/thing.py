@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from segmentation.geometry import alignment, keypoints
-from segmentation.geometry.keypoints import Keypoints, Points
+from segmentation.geometry.keypoints import Keypoints
 from segmentation.geometry.pyramid import Grey, Pyramid, pyramid, smooth
 
 # A photo is described at three sizes only, so the thing is described at all the sizes between.
@@ -47,7 +47,7 @@ class Thing:
         """False for what is too small or too plain to be told from other things."""
         return self.chance < 1 and len(self.keypoints.points) > 0
 
-    def _under(self, points: Points) -> Grey:
+    def _under(self, points: NDArray[np.complexfloating]) -> Grey:
         height, width = self._weights.shape
         rows, columns = np.rint(points.imag).astype(int), np.rint(points.real).astype(int)
         return self._weights[rows.clip(0, height - 1), columns.clip(0, width - 1)].astype(np.float32)

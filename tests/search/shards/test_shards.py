@@ -114,6 +114,13 @@ def assert_equal_to_single_index(queries):
     assert sum(bool(found["results"]) for found in single) >= 0.9 * len(single)
 
 
+def test_the_first_hits_of_all_shards_are_checked_as_the_single_indexs_are(shards, photos):
+    ids = fill(photos, ["same"], 20)
+    queries = [one(ids[1], BOX), one(ids[1], LEFT, RIGHT, only=ids[1:], exclude=ids[2:4])]
+    assert answer(queries[0]).results[1].matches[0].transform
+    assert_equal_to_single_index(queries)
+
+
 def shard_of(image):
     return image // RANGE_IDS % 3 + 1
 
