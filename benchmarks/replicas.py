@@ -20,8 +20,10 @@ from django.db import connection
 from django.db.models import Max, Model
 
 from catalog import previews
-from catalog.changes import changing, chunks
-from catalog.folders import places_of
+from catalog.changes import changing
+from catalog.chunks import chunks
+from catalog.lookups.folders import places_of
+from catalog.lookups.words import words_of
 from catalog.models import (
     Change,
     Counter,
@@ -37,10 +39,10 @@ from catalog.models import (
     Vectors,
 )
 from catalog.spaces import BLOCKS
-from catalog.words import words_of
 from segmentation import regions
 
 NOISE = 0.3  # The most by which a value changes, as a share of it.
+_FACTORS = 1 << 22  # Each row takes a random stretch of so many, which is quicker than drawing its own.
 ALBUM = 80  # Photos in each innermost folder.
 TOP_FOLDER = "photos"
 COMMON_TAG = "favourite"
@@ -66,11 +68,13 @@ def grow(files: int, *, whole_rows: bool) -> None:
 
     Without `whole_rows`, a replica keeps only the largest region of its photo, which saves most of the disk.
     """
+    if File.objects.count() >= files:
+        return
     real = Image.objects.visible().exclude(file__library__root=_root()).select_related("file__library")
     sources = [_source(image, whole_rows) for image in real]
     presets = sorted({name for names in Library.objects.values_list("presets", flat=True) for name in names})
     library, _ = Library.objects.get_or_create(root=_root(), defaults={"presets": presets})
-    for numbers in chunks(range(File.objects.count(), files), 10_000):
+    for numbers in chunks(range(File.objects.count(), files), 5_000):
         with changing():
             batch = _Batch(library, numbers[0])
             for number in numbers:
@@ -115,7 +119,8 @@ class _Batch:
     """The rows of consecutive replicas. One file in 100 failed, one is missing and one was removed."""
 
     def __init__(self, library: Library, seed: int) -> None:
-        self.library, self.random, self.noise = library, random.Random(seed), np.random.default_rng(seed)
+        self.library, self.random = library, random.Random(seed)
+        self.factors = np.random.default_rng(seed).uniform(1 - NOISE, 1 + NOISE, _FACTORS).astype(np.float32)
         self.rows: dict[type[Model], list[Row]] = defaultdict(list)
         self.last_file = File.objects.aggregate(last=Max("pk"))["last"]
         self.last_image = Image.objects.aggregate(last=Max("pk"))["last"]
@@ -179,7 +184,8 @@ class _Batch:
 
     def _perturbed(self, values: np.ndarray) -> np.ndarray:
         """By a factor, so that a histogram stays positive."""
-        return values * (1 + 2 * NOISE * (self.noise.random(values.shape, np.float32) - 0.5))
+        start = self.random.randrange(_FACTORS - values.size)
+        return values * self.factors[start : start + values.size].reshape(values.shape)
 
     def write(self) -> None:
         for model, rows in self.rows.items():
