@@ -36,7 +36,7 @@ OPERAND = _record(
     "divisor weight penalty share",
 )
 REFERENCE = _record("first stop operation role", "divisor weight ceiling")  # It combines those operands.
-ALL, ANY, NOT = map(ROLES.index, ("all", "any", "not"))
+ALL, ANY = map(ROLES.index, ("all", "any"))
 
 
 class Problem(NamedTuple):

@@ -46,26 +46,26 @@ def _box(geometry: NDArray, region: int) -> tuple[np.float64, np.float64, np.flo
 
 
 @inlined_kernel
-def _holds(bits: int, geometry: NDArray, region: int, other: int) -> bool:
+def holds(bits: int, geometry: NDArray, region: int, other: int) -> bool:
     # Only the tests of bits are branches, because they alone can be predicted.
     x0, y0, x1, y1 = _box(geometry, region)
     u0, v0, u1, v1 = _box(geometry, other)
-    holds = np.bool_(True)
+    met = np.bool_(True)
     if bits & _INSIDE:
-        holds &= _all_within(u0 - x0, v0 - y0, x1 - u1, y1 - v1, TOLERANCE)
+        met &= _all_within(u0 - x0, v0 - y0, x1 - u1, y1 - v1, TOLERANCE)
     if bits & _AROUND:
-        holds &= _all_within(x0 - u0, y0 - v0, u1 - x1, v1 - y1, TOLERANCE)
+        met &= _all_within(x0 - u0, y0 - v0, u1 - x1, v1 - y1, TOLERANCE)
     if bits & _NEAR:
-        holds &= _all_within(x0 - u1, u0 - x1, y0 - v1, v0 - y1, NEAR_GAP + TOLERANCE)
+        met &= _all_within(x0 - u1, u0 - x1, y0 - v1, v0 - y1, NEAR_GAP + TOLERANCE)
     if bits & _LEFT:
-        holds &= (u0 + u1) - (x0 + x1) > 2 * TOLERANCE
+        met &= (u0 + u1) - (x0 + x1) > 2 * TOLERANCE
     if bits & _RIGHT:
-        holds &= (x0 + x1) - (u0 + u1) > 2 * TOLERANCE
+        met &= (x0 + x1) - (u0 + u1) > 2 * TOLERANCE
     if bits & _ABOVE:
-        holds &= (v0 + v1) - (y0 + y1) > 2 * TOLERANCE
+        met &= (v0 + v1) - (y0 + y1) > 2 * TOLERANCE
     if bits & _BELOW:
-        holds &= (y0 + y1) - (v0 + v1) > 2 * TOLERANCE
-    return bool(holds)
+        met &= (y0 + y1) - (v0 + v1) > 2 * TOLERANCE
+    return bool(met)
 
 
 @inlined_kernel
@@ -78,7 +78,7 @@ def compatible(conditions: Conditions, part: int, region: int, other_part: int, 
     """Whether two pairs may stand in one matching: their regions are apart and lie as their parts must."""
     if part == other_part or not apart(conditions.spans, region, other_region):
         return False
-    return len(conditions.relations) == 0 or _holds(
+    return len(conditions.relations) == 0 or holds(
         conditions.relations[part, other_part], conditions.geometry, region, other_region
     )
 
@@ -87,7 +87,7 @@ def compatible(conditions: Conditions, part: int, region: int, other_part: int, 
 def has_partner(conditions: Conditions, bits: int, region: int, others: NDArray, count: int) -> bool:
     """Whether one of the regions ``others[:count]`` is apart from ``region`` and lies as ``bits`` ask."""
     for i in range(count):
-        if apart(conditions.spans, region, others[i]) & _holds(bits, conditions.geometry, region, others[i]):
+        if apart(conditions.spans, region, others[i]) & holds(bits, conditions.geometry, region, others[i]):
             return True
     return False
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from search.index.jit import kernel
+from search.matching.cliques import cheapest_in_a_clique
 from search.matching.conditions import Conditions, apart, compatible, has_partner
 from search.matching.hungarian import hungarian
 from search.matching.workspace import Workspace
@@ -141,6 +142,12 @@ def best_matching(
     """
     parts, regions = distances.shape
     allowed, branches, trial = work.allowed[:parts, :regions], work.branches, work.ints[4]
+    if len(conditions.relations) > MOST_CONSTRAINED_PARTS:
+        least = cheapest_in_a_clique(distances, conditions, matched, work)
+        if least == np.inf or least > limit * (1 + 1e-12):
+            return np.inf
+        if least >= 0 and not _find_conflict(matched, parts, conditions, branches[0]):
+            return least if least <= limit else np.inf
     for part in range(parts):
         for region in range(regions):
             allowed[part, region], work.banned_at[part, region] = distances[part, region], _NEVER
