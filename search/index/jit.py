@@ -7,6 +7,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 
@@ -19,12 +21,21 @@ def _digest_of_sources() -> str:
 _SOURCES = _digest_of_sources()
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all its compiler and SciPy's BLAS, which machine code has no use for."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: it releases the GIL, may allocate, and is cached on disk."""
     # numba names a cache file after the function and watches only that function's own file.
     # With the digest in the name, an edit to a callee in another file compiles afresh too.
     function.__qualname__ += f"_{_SOURCES}"
-    return njit(function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
