@@ -12,6 +12,7 @@ from search.planning import Planned
 from segmentation.features import FEATURES
 
 MOST_PARTS = 3  # Each costs one more scan of the index.
+COPY_DISTANCE = 0.3  # Hits this near are copies. If they fill the kept places, the plain order is the best.
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def run(absent: list[int], plan: engine.Plan) -> engine.Ranking:
     plan = replace(plan, max_distance=math.inf)  # The scores decide, once distances are rescaled.
     unfiltered = replace(plan, k=TEACHERS, only=None, exclude=absent, positions=None)
     first = dispatch.run(unfiltered)
-    if len(first) < TEACHERS:
+    if len(first) < TEACHERS or first[KEPT].distance < COPY_DISTANCE:
         return dispatch.run(plan)
 
     references, oids = (_taught(unfiltered, first),), [hit.oid for hit in first]

@@ -97,7 +97,9 @@ def test_a_collection_of_ten_is_searched_once(vectors, tmp_path):
 
 def test_near_duplicates_stay_ahead_however_many_they_are(vectors, tmp_path):
     copies = unit(vectors[3] + 0.01 * np.random.default_rng(1).normal(size=(25, 3, 64))).astype(np.float32)
-    ranking = twice(indexed(tmp_path / "burst", np.concatenate([copies, vectors[4:]])), copies[0, 2])
+    burst = indexed(tmp_path / "burst", np.concatenate([copies, vectors[4:]]))
+    ranking = twice(burst, copies[0, 2])
+    assert ranking == pairs(engine.run(plan(burst, copies[0, 2])))
     assert {oid for oid, _ in ranking[:25]} == set(range(25))
     assert ranking[24][1] < 0.3 < 1 < ranking[25][1]
 

@@ -40,13 +40,14 @@ def raise_feature(monkeypatch, name):
         version=old.version + 1,
         pool=lambda *given: old.pool(*given)[::-1].copy(),
         pool_regions=lambda *given: old.pool_regions(*given)[:, ::-1].copy(),
+        pool_closely=old.pool_closely and (lambda *given: old.pool_closely(*given)[::-1].copy()),
     )
     monkeypatch.setitem(FEATURES, name, new)
 
 
 def raise_tree(monkeypatch):
     segment = tree.segment
-    monkeypatch.setattr(tree, "segment", lambda scene, _: segment(scene, 9))
+    monkeypatch.setattr(tree, "segment", lambda scene, _, sight: segment(scene, 9, sight))
     monkeypatch.setitem(SEGMENTERS, "tree", replace(SEGMENTERS["tree"], version=2))
 
 

@@ -153,7 +153,9 @@ def test_answers_equal_the_single_indexs(shards, photos, data_dir, settings, mon
             Vectors.objects.filter(space=row.space, image__in=twins).update(data=row.data)
             changed |= {(row.space_id, image) for image in twins}
     settle()
-    tied = [result.image for result in answer(one(ids[1], FACE)).results if result.distance == 0]
+    results = answer(one(ids[1], FACE)).results
+    assert results[0].distance < 1e-3  # Not always 0: a product of one row may round unlike that of many.
+    tied = [result.image for result in results if result.distance == results[0].distance]
     assert {shard_of(image) for image in tied} == {1, 2, 3}
     assert tied == sorted(tied)
     assert_equal_to_single_index(every_kind(ids))
