@@ -4,16 +4,21 @@ import csv
 import io
 import json
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from django.utils.text import slugify
 
 from catalog import previews, tags
+from catalog.chunks import chunks
 from catalog.models import Image
 from catalog.sheets import cells
+from search import visitors
 from search.results import Result
 from segmentation.decode import encode_jpeg
 
@@ -54,7 +59,7 @@ class Exported:
 
 def exported(results: list[Result]) -> list[Exported]:
     ids = [result.image for result in results]
-    images, tagged = Image.objects.visible().select_related("file__library").in_bulk(ids), tags.of(ids)
+    images, tagged = Image.objects.visible().only("page", "width", "height").in_bulk(ids), tags.of(ids)
     return [Exported(r, images[r.image], tagged.get(r.image, [])) for r in results if r.image in images]
 
 
@@ -131,19 +136,33 @@ class _Outbox(io.RawIOBase):
         return b"".join(pieces)
 
 
+def _cropped(images: dict[int, Image], hit: Exported) -> list[bytes] | previews.PreviewUnavailable:
+    if hit.image.pk not in images:
+        return previews.PreviewUnavailable(f"{hit.result.path} has just been removed.")
+    with visitors.decoding:
+        try:
+            pixels = previews.read_original(images[hit.image.pk])
+        except previews.PreviewUnavailable as cause:
+            return cause
+        return [encode_jpeg(pixels[y0:y1, x0:x1], quality=95) for x0, y0, x1, y1 in hit.boxes()]
+
+
+def _with_originals(hits: Sequence[Exported]) -> dict[int, Image]:
+    return Image.objects.visible().select_related("file__library").in_bulk([hit.image.pk for hit in hits])
+
+
 def _crops(hits: list[Exported]) -> Iterator[bytes]:
     outbox, left_out = _Outbox(), []
-    with zipfile.ZipFile(outbox, "w") as archive:
-        for hit in hits:
-            try:
-                pixels = previews.read_original(hit.image)
-            except previews.PreviewUnavailable as cause:
-                left_out.append(f"{cause}\n")
+    with zipfile.ZipFile(outbox, "w") as archive, ThreadPoolExecutor(2) as pool:
+        # A few at a time, so that a slow download does not pile crops up in memory.
+        batches = (pool.map(partial(_cropped, _with_originals(few)), few) for few in chunks(hits, 8))
+        for hit, crops in zip(hits, chain.from_iterable(batches), strict=True):
+            if isinstance(crops, previews.PreviewUnavailable):
+                left_out.append(f"{crops}\n")
                 continue
             stem = slugify(PurePosixPath(hit.result.path).stem, allow_unicode=True)[:60]
-            for number, (x0, y0, x1, y1) in enumerate(hit.boxes(), 1):
-                name = f"{hit.result.rank:05}-{stem}-{number}.jpg"
-                archive.writestr(name, encode_jpeg(pixels[y0:y1, x0:x1], quality=95))
+            for number, crop in enumerate(crops, 1):
+                archive.writestr(f"{hit.result.rank:05}-{stem}-{number}.jpg", crop)
             yield outbox.drain()
         if left_out:
             archive.writestr("left-out.txt", "".join(left_out))
