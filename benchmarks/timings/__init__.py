@@ -87,7 +87,7 @@ def _library(rbir: Installation) -> Timed:
         sys.executable,
         "-P",
         str(Path(__file__).with_name("library.py")),
-        pointer.with_name(pointer.read_text()),
+        str(pointer.with_name(pointer.read_text())),
     ]
     kernels = {"NUMBA_CACHE_DIR": str(platformdirs.user_cache_path("rbir") / "kernels")}
     for line in subprocess.check_output(command, env=kernels | rbir.environment).splitlines():
