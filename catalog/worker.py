@@ -24,7 +24,7 @@ def _exit_with_parent() -> None:
 
 
 def main() -> None:
-    os.nice(10)  # Searches come first.
+    os.nice(5)  # Searches come first. Any nicer, and a busy server would starve indexing.
     django.setup()
     from catalog import heartbeat, indexing
     from catalog.models import Worker

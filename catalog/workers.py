@@ -56,7 +56,9 @@ class Workers:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,  # Ours may be a program's JSON.
                 env=os.environ | {"PYTHONPATH": path},
-                start_new_session=True,  # Ctrl-C comes to us alone, so that no file is blamed for it.
+                # Ctrl-C comes to us alone, so that no file is blamed for it. Not a session of its own:
+                # Linux shares the cores out evenly between sessions, however nice they are.
+                process_group=0,
             )
             self._processes.append(process)
 
