@@ -22,7 +22,7 @@ class _Rescaled(engine.Hit):
     @classmethod
     def of(cls, hit: engine.Hit, distance: float) -> "_Rescaled":
         own = {field.name: getattr(hit, field.name) for field in fields(hit)}
-        return cls(**own | {"distance": distance}, factor=distance / (hit.distance or 1))
+        return replace(cls(**own, factor=distance / (hit.distance or 1)), distance=distance)
 
     @property
     def matches(self) -> tuple[engine.Match, ...]:
