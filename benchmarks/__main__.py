@@ -42,7 +42,9 @@ def main() -> None:
     )
     parser.add_argument("name", choices=BENCHMARKS)
     parser.add_argument("sets", metavar="FOLDER", nargs="*", type=Path, help="data sets, where one is needed")
-    parser.add_argument("--presets", metavar="A,B", help="quality, marks, timings: those to measure. levers: one")
+    parser.add_argument(
+        "--presets", metavar="A,B", help="quality, marks, timings: those to measure. levers: one"
+    )
     parser.add_argument(
         "--work", type=Path, help="keep catalogues here, so that a second run imports nothing"
     )

@@ -50,7 +50,11 @@ def test_searches_give_the_command_lines_answers(editor, collection, photos, dat
         assert response.json()["results"] == expected
 
     answers = post(editor, "search/batch", {"queries": [7, query, {"references": [{"image": 0}]}]}).json()
-    assert [list(answer) for answer in answers["answers"]] == [["error"], ["results", "stats", "partial"], ["error"]]
+    assert [list(answer) for answer in answers["answers"]] == [
+        ["error"],
+        ["results", "stats", "partial"],
+        ["error"],
+    ]
     assert answers["answers"][1]["results"] == expected
     assert answers["answers"][2] == {"error": "There is no image 0."}
 
