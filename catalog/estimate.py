@@ -21,7 +21,7 @@ from segmentation.jigsaw.settings import SHORT_SIDE, Jigsaw
 # Means over everyday photos: each segmenter's regions, and the bytes of its region map.
 TYPICAL_MAPS = {
     "tree": (31, 13_000),
-    "tree-large": (63, 18_000),
+    "tree-large": (63, 20_000),
     "tree-fine": (127, 26_000),
     "jseg": (15, 12_000),
     "kmeans": (7, 38_000),
