@@ -140,7 +140,7 @@ def _press(page: Image.Image, mark: Image.Image, ink: tuple[int, int, int], rng:
     mark = mark.crop(mark.getbbox())
     mark = mark.resize((round(scale * mark.width), round(scale * mark.height)), Image.Resampling.LANCZOS)
     pressure = Image.fromarray(rng.uniform(0.55, 1, (4, 4)).astype(np.float32)).resize(mark.size)
-    cover = np.asarray(mark) / 255 * np.clip(pressure, 0, 1)
+    cover = np.asarray(mark) / 255 * np.asarray(pressure).clip(0, 1)
     left, top = rng.integers(20, np.subtract(PAGE, mark.size) - 20).tolist()
     box = (left, top, left + mark.width, top + mark.height)
     # Ink filters the light, so text stays dark under it.
