@@ -58,7 +58,7 @@ class _Source:
     """A real photo's rows."""
 
     image: Image
-    working_copy: Path
+    copies: list[Path]  # The working copy, and the other previews that it has.
     maps: list[Row]
     vectors: list[tuple[Vectors, np.ndarray]]
 
@@ -112,7 +112,8 @@ def _source(image: Image, whole_rows: bool) -> _Source:
             values = values if space.is_static else values[kept.get(space.segmenter, slice(None))]
         vectors.append((stored, values))
     with previews.open_preview(image, "small") as file:
-        return _Source(image, Path(file.name), maps, vectors)
+        small = Path(file.name)
+    return _Source(image, list(small.parents[2].glob(f"*/{small.parent.name}/{small.name}")), maps, vectors)
 
 
 class _Batch:
@@ -178,9 +179,10 @@ class _Batch:
             in_space = own | {"space_id": stored.space_id}
             self.rows[Vectors].append(in_space | {"data": stored.space.pack(self._perturbed(values))})
             self.rows[Change].append(in_space | {"number": self.last_change})
-        copy = source.working_copy.parents[1] / content[:2] / f"{content}-0.jpg"
-        copy.parent.mkdir(exist_ok=True)
-        copy.hardlink_to(source.working_copy)
+        for preview in source.copies:
+            copy = preview.parents[1] / content[:2] / f"{content}-0.jpg"
+            copy.parent.mkdir(exist_ok=True)
+            copy.hardlink_to(preview)
 
     def _perturbed(self, values: np.ndarray) -> np.ndarray:
         """By a factor, so that a histogram stays positive."""
