@@ -160,7 +160,7 @@ def commands(person: Person, photos: Path) -> Iterator[Action]:
     def segment() -> None:
         person.run("segment", person.file(), "--out", person.rbir.data_dir.with_name("segmented"))
 
-    yield Action("`rbir --help`", COMMAND, partial(person.run, "--help"))
+    yield Action("`--help`", COMMAND, partial(person.run, "--help"))
     yield Action("`search --help`", COMMAND, partial(person.run, "search", "--help"))
     yield Action("`search ID --regions`", COMMAND, clicked)
     yield Action("`search FILE --box`", COMMAND, partial(_search_file, person))
