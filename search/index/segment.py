@@ -4,7 +4,9 @@ import math
 import mmap
 import os
 import struct
+import sys
 import zlib
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +26,7 @@ VERSION = 2
 HEADER = struct.Struct("<8sIIIIQQ16s8x")
 CHECKED_FROM = 16
 ALIGNMENT = 64
+HUGE_PAGE = 2**21
 
 
 class Section(NamedTuple):
@@ -78,6 +81,7 @@ class Segment:
             if size != expected:
                 raise IndexDamaged(f"{path} has {size} bytes instead of {expected}")
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._ask_for_huge_pages(sections["coarse"])
         arrays: dict[str, NDArray] = {
             name: np.frombuffer(self._map, kind, math.prod(shape), offset).reshape(shape)
             for name, (offset, kind, shape) in sections.items()
@@ -99,6 +103,13 @@ class Segment:
             dim,
             self.vectors.itemsize,
         )
+
+    def _ask_for_huge_pages(self, section: Section) -> None:
+        """For what every search scans. Linux then reads it from disk, and maps it, 2 MB at a time."""
+        start = section.offset - section.offset % mmap.PAGESIZE
+        if sys.platform == "linux" and section.end - start > HUGE_PAGE:
+            with suppress(OSError):  # A kernel may be built without them.
+                self._map.madvise(mmap.MADV_HUGEPAGE, start, section.end - start)
 
     def _read_header(self, header: bytes, dim: int, dtype: str) -> dict[str, Section]:
         if len(header) < HEADER.size or not header.startswith(MAGIC):

@@ -16,7 +16,6 @@ from segmentation.scene import Scene
 from segmentation.sight import FINE, USUAL, Sight
 
 _COLOURS = 64
-_COLOUR_WEIGHT = 0.6  # The length of the colours' part, beside tokens of unit length.
 # Where the four bins along each opponent colour meet. Most colours are close to grey and a little warm,
 # so an even RGB cube would leave most of its bins empty.
 _OPPONENT_EDGES = (-12, 6, 28)
@@ -24,8 +23,12 @@ _OPPONENT_EDGES = (-12, 6, 28)
 Prepared = tuple[Floats, Bins]
 
 
-def _prepare(sight: Sight, scene: Scene) -> Prepared:
-    return unit(scene.tokens(*sight).middle), Bins(_colour_bins(scene.pixels), _COLOURS)
+def _prepare(sight: Sight, last: float, scene: Scene) -> Prepared:
+    tokens = scene.tokens(*sight)
+    grid = unit(tokens.middle)
+    if last:
+        grid = unit(grid + np.float32(last) * unit(tokens.last))
+    return grid, Bins(_colour_bins(scene.pixels), _COLOURS)
 
 
 def _colour_bins(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -39,41 +42,43 @@ def _colour_bins(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return bins
 
 
-def _join(tokens: Floats, histograms: Floats) -> Floats:
+def _join(colour: float, tokens: Floats, histograms: Floats) -> Floats:
     """The root keeps a few large bins from deciding the distance (Hellinger's)."""
-    return np.concatenate([tokens, _COLOUR_WEIGHT * np.sqrt(histograms)], axis=-1)
+    return np.concatenate([tokens, colour * np.sqrt(histograms)], axis=-1)
 
 
-def _pool_regions(prepared: Prepared, region_map: RegionMap) -> Floats:
+def _pool_regions(colour: float, prepared: Prepared, region_map: RegionMap) -> Floats:
     grid, bins = prepared
-    return _join(region_means(grid, region_map), region_histograms(bins, region_map))
+    return _join(colour, region_means(grid, region_map), region_histograms(bins, region_map))
 
 
-def _pool(prepared: Prepared, weights: Floats) -> Floats:
+def _pool(colour: float, prepared: Prepared, weights: Floats) -> Floats:
     grid, bins = prepared
-    return _join(weighted_mean(grid, weights), histogram(bins, weights))
+    return _join(colour, weighted_mean(grid, weights), histogram(bins, weights))
 
 
-def _glue(vectors: NDArray[np.floating], areas: NDArray[np.number]) -> Floats:
+def _glue(colour: float, vectors: NDArray[np.floating], areas: NDArray[np.number]) -> Floats:
     tokens, roots = np.hsplit(np.asarray(vectors, np.float32), [-_COLOURS])
-    return _join(area_weighted_mean(tokens, areas), area_weighted_mean((roots / _COLOUR_WEIGHT) ** 2, areas))
+    return _join(colour, area_weighted_mean(tokens, areas), area_weighted_mean((roots / colour) ** 2, areas))
 
 
-def same_feature(sight: Sight) -> Feature:
+def same_feature(sight: Sight, *, last: float, colour: float) -> Feature:
+    """`last` is the length of the last layer's share of a token, and `colour` that of the colours' part."""
     return Feature(
-        partial(_prepare, sight),
-        _pool,
-        _pool_regions,
+        partial(_prepare, sight, last),
+        partial(_pool, colour),
+        partial(_pool_regions, colour),
         size=sight.width + _COLOURS,
         version=2,
         dtype=np.float16,
         model=sight.model,
         fine=sight.fine,
         normalisation="whiten",
-        glue=_glue,
+        glue=partial(_glue, colour),
         verifies=True,
     )
 
 
-SAME = same_feature(USUAL)
-SAME_FINE = same_feature(FINE)
+SAME = same_feature(USUAL, last=0, colour=0.6)
+# A fine token sees only a stroke or two, and marks share their inks. The last layer knows the whole mark.
+SAME_FINE = same_feature(FINE, last=0.8, colour=0.3)
