@@ -56,6 +56,7 @@ index_now()
 
 def state(rbir):
     tables = json.loads(succeeded(rbir.run("shell", "-v", 0, "-c", DUMP)))
+    del tables["catalog.Counter"][0]["media_mark"]  # The move sets it.
     found = json.loads(succeeded(rbir.run("search", 4, "--box", "0.1,0.1,0.6,0.7", "--json")))["results"]
     files = {path: path.stat().st_mtime_ns for path in rbir.data_dir.glob("index/*/*/*")}
     return tables, found, files

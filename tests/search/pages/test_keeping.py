@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import zipfile
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -17,6 +18,7 @@ from search import address, visitors
 from search.answers import answer
 from search.models import SavedSearch
 from search.query import Query
+from segmentation.segmenters import SEGMENTERS
 from tests.indexing import import_now, index_now, stored_region_map
 
 
@@ -38,7 +40,7 @@ def test_a_saved_search_holds_geometry_and_survives_new_regions(collection, owne
     assert opened(owner_client) == Query.model_validate(query | {"filters": {}})
 
     shape = stored_region_map(cat.pk, "objects").mask([3, 4])
-    monkeypatch.setattr("segmentation.segmenters.tree._DEFAULT_LEAVES", 40)
+    monkeypatch.setitem(SEGMENTERS, "tree", replace(SEGMENTERS["tree"], leaves=40))
     jobs.reindex(File.objects.all())
     index_now()
     again = opened(owner_client)

@@ -24,11 +24,12 @@ from search import address, dispatch
 from search.answers import answer
 from search.builds import all_indexes
 from search.catch_up import catch_up, catch_up_index
+from search.index import DynRegFile
 from search.models import Statistics
 from search.query import Query
 from search.shards import calls, handover
 from search.shards.layout import RANGE_IDS, Shard
-from search.shards.reports import shard_states
+from search.shards.reports import last_change, shard_states
 from search.upgrading import upgrade
 from tests.programs import wait_for
 from tests.search.test_upgrading import raise_feature
@@ -239,7 +240,7 @@ def command(*arguments):
 
 def test_missing_shards_are_named_everywhere(shards, photos, owner_client, monkeypatch):
     ids = fill(photos, ["objects"], 60)
-    query = one(ids[1], FACE, k=100)
+    query = one(ids[1], FACE, k=100, second_pass=False)  # It would learn from other hits.
     whole = answer(query)
     assert not whole.partial
     assert b"partial" not in owner_client.get(address.results_url(query)).content
@@ -257,7 +258,7 @@ def test_missing_shards_are_named_everywhere(shards, photos, owner_client, monke
         assert [result.image for result in found.results] == others
         assert found.stats["unindexed"] == len(ids) - len(others)
         assert list(calls._suspected_until) == [(2, 3)]
-        assert not answer(one(ids[1], FACE, only=others)).partial
+        assert not answer(one(ids[1], FACE, only=others, second_pass=False)).partial
 
         wait_for(lambda: states() == ["ready", "down", "ready"])
         with Redis.from_url(shards.redis.url) as redis:
@@ -297,7 +298,8 @@ def test_a_replica_covers_for_one_that_hangs_dies_or_loses_its_files(shards, pho
         first = Shard(1, 3)
 
         def both_ready():
-            return len(handover.Reports().holders(first, [key])) == 2
+            holders = handover.Reports().holders(first, [key])
+            return [one.holdings[key].log_position for one in holders] == [last_change(index.space)] * 2
 
         def assert_whole():
             assert [essence(answer(query)) for _ in range(4)] == [whole] * 4
@@ -315,7 +317,10 @@ def test_a_replica_covers_for_one_that_hangs_dies_or_loses_its_files(shards, pho
 
         shutil.rmtree(folder)
         assert_whole()
-        wait_for(lambda: (folder / "current").exists() and both_ready())
+        # Its own files are asked too, since its last report may still be of those that were deleted.
+        wait_for(lambda: (folder / "current").exists())
+        rebuilt = DynRegFile.open(folder / (folder / "current").read_text())
+        wait_for(lambda: rebuilt.log_position == last_change(index.space) and both_ready())
         with stopped(replica):
             assert_whole()
 
