@@ -48,7 +48,7 @@ def test_a_saved_search_holds_geometry_and_survives_new_regions(collection, owne
     assert part.regions != [3, 4]
     assert (stored_region_map(cat.pk, "objects").mask(part.regions) == shape).all()
 
-    monkeypatch.setattr("segmentation.segmenters.tree._DEFAULT_LEAVES", 2)
+    monkeypatch.setitem(SEGMENTERS, "tree", replace(SEGMENTERS["tree"], leaves=2))
     jobs.reindex(File.objects.all())
     index_now()
     assert opened(owner_client).references[0].parts[0].mask
