@@ -26,6 +26,7 @@ LIMIT_MS = 30
 PART, OTHER = {"regions": [3]}, {"regions": [5]}
 RELATED = {"parts": [PART, OTHER], "relations": [{"parts": [0, 1], "is": "near"}]}
 KINDS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # The reference's keys, and the query's.
+    "One part, one pass": ({"parts": [PART]}, {"second_pass": False}),
     "One part": ({"parts": [PART]}, {}),
     "Two parts with a relation": (RELATED, {}),
     "One part, all hits": ({"parts": [PART]}, {"k": 10_000}),
